@@ -1,0 +1,6 @@
+"""The instruction table. Each module registers the handlers for one family."""
+
+from . import atomic, bits, compare, control, convert, data, floating, integer, warp
+from .table import decode
+
+__all__ = ["atomic", "bits", "compare", "control", "convert", "data", "decode", "floating", "integer", "warp"]
