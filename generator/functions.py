@@ -1,0 +1,158 @@
+"""Decides how each argument of a function travels, and which C call shape carries them."""
+
+import keyword
+import re
+from typing import NamedTuple
+
+from .datatypes import ADDRESS, SCALARS, DataTypes, Spec, bare, pointee
+from .model import Declaration, GenerationError
+from .overrides import Overrides
+
+_RENAMED = {"len": "length", "type": "typename", "format": "pformat", "bytes": "numbytes", "input": "input_"}
+_COUNT = re.compile(r"(num|nb)[A-Z]\w*|count")
+
+
+class Argument(NamedTuple):
+    """How one C argument travels. It has `bias` elements, plus the value of argument `link` if that is set."""
+
+    mode: str
+    spec: Spec
+    link: int = -1
+    bias: int = 0
+    optional: bool = False
+
+
+class Functions:
+    """Makes the table entries for the functions of one line."""
+
+    def __init__(self, types: DataTypes, overrides: Overrides, status: str) -> None:
+        self._types = types
+        self._overrides = overrides
+        self._status = status
+
+    def entry(self, function: Declaration) -> Spec:
+        name = function["name"]
+        arguments = []
+        for index, (argument, _) in enumerate(function["args"]):
+            try:
+                arguments.append((_python_name(argument), *self._argument(function, index)))
+            except GenerationError as error:
+                raise GenerationError(f"{name}({argument}): {error}") from None
+        result = function["result"]
+        return (
+            "function",
+            function["symbol"],
+            function.get("per_thread_symbol"),
+            function.get("since"),
+            " ".join(self._passed_as(ctype) for ctype in (result, *(t for _, t in function["args"]))),
+            None if result == self._status else self._types.spec(result),
+            tuple(arguments),
+            bool(self._overrides.entry("keeps_gil", name)),
+            bool(self._overrides.entry("by_hand", name)),
+        )
+
+    def _argument(self, function: Declaration, index: int) -> Argument:
+        names = [name for name, _ in function["args"]]
+        name, ctype = function["args"][index]
+        target = pointee(ctype)
+        if rule := self._overrides.member("arguments", function["name"], name):
+            if target is None:
+                raise GenerationError(f"only a pointer takes a rule, and this is '{ctype}'")
+            return self._by_rule(function, target, rule)
+        if target is None:
+            return Argument("value" if self._types.declared(ctype, "struct") else "in", self._types.spec(ctype))
+        if target == "const char":
+            return Argument("in", ("string",))
+        neighbours = function["args"][max(index - 1, 0) : index + 2]
+        counted = any(_COUNT.fullmatch(n) and n != names[index] for n, _ in neighbours)
+        if not counted and bare(target) not in ("void", "char"):
+            if target.endswith("*") and target != "const char *":
+                raise GenerationError(f"the pointer '{ctype}' needs an override")
+            if target.endswith("*") or not target.startswith("const"):
+                return Argument("out", self._types.spec(target))
+            if self._types.declared(target, "struct"):
+                return Argument("ref", self._types.spec(target))
+        raise GenerationError(f"the pointer '{ctype}' needs an override")
+
+    def _by_rule(self, function: Declaration, target: str, rule: str) -> Argument:
+        spec = self._types.spec
+        writable = not target.startswith("const")
+        match rule.split():
+            case ["out" | "inout" | "ref" as mode]:
+                return Argument(mode, spec(target))
+            case ["capacity"]:
+                return Argument("inout", spec(target), optional=True)
+            case ["address"]:
+                return Argument("in", ADDRESS)
+            case ["kernel_params"]:
+                return Argument("in", ("kernel_params",))
+            case ["buffer", size]:
+                return Argument("in", ("address", writable), *_length(function, size))
+            case ["read_buffer", size]:
+                return Argument("in", ADDRESS, *_length(function, size))
+            case ["array" | "optional_array" as kind, count]:
+                return Argument("in", ("list", spec(target), 0, 0), *_length(function, count), kind != "array")
+            case ["out_array", count]:
+                element = ("bytes", 1) if target == "char" else spec(target)
+                return Argument("out_array", element, *_length(function, count))
+            case ["keyed_in" | "keyed_out" as mode, key]:
+                link, _ = _length(function, key)
+                return Argument(mode, self._keyed(function["args"][link][1]), link)
+        raise GenerationError(f"there is no rule '{rule}'")
+
+    def _keyed(self, key_type: str) -> Spec:
+        enum = self._types.declared(key_type, "enum")
+        if enum is None:
+            raise GenerationError(f"the key '{key_type}' is not an enum")
+        return ("keyed", enum["name"])
+
+    def value_types(self, enum: Declaration) -> dict[int, Spec]:
+        """The type of the value that goes with each member of `enum`."""
+        found = {}
+        for member, number in enum["members"].items():
+            ctype = self._overrides.member("values", enum["name"], member)
+            if ctype is None:
+                raise GenerationError(f"{member} needs a type under [values.{enum['name']}]")
+            if ctype != "none":
+                found[number] = self._types.spec(ctype)
+        return found
+
+    def _passed_as(self, ctype: str) -> str:
+        """The code of `ctype` in a call shape: its class and its size in bytes."""
+        if struct := self._types.declared(ctype, "struct"):
+            # A block of bytes travels in the same registers as the struct only if it holds no floats.
+            if self._holds_float(struct):
+                raise GenerationError(f"'{ctype}' holds a float and is passed by value")
+            return f"s{struct['size']}a{struct['align']}"
+        enum = self._types.declared(ctype, "enum")
+        match SCALARS.get(enum["type"] if enum else self._types.root(ctype)):
+            case ("int", size, signed):
+                return f"{'i' if signed else 'u'}{size}"
+            case ("float", size):
+                return f"f{size}"
+            case ("bool", size):
+                return f"u{size}"
+        return "p"
+
+    def _holds_float(self, struct: Declaration) -> bool:
+        for _, ctype, _ in struct["fields"]:
+            element = ctype.partition("[")[0]
+            inner = self._types.declared(element, "struct")
+            if self._types.root(element) in ("float", "double") or (inner and self._holds_float(inner)):
+                return True
+        return False
+
+
+def _python_name(name: str) -> str:
+    return _RENAMED.get(name, f"{name}_" if keyword.iskeyword(name) else name)
+
+
+def _length(function: Declaration, text: str) -> tuple[int, int]:
+    """Reads `count`, `rank-1` or `4` as (index of the argument or -1, number to add)."""
+    if text.isdigit():
+        return -1, int(text)
+    name, _, less = text.partition("-")
+    names = [argument for argument, _ in function["args"]]
+    if name not in names:
+        raise GenerationError(f"there is no argument '{name}'")
+    return names.index(name), -int(less or 0)
