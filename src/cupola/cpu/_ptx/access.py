@@ -62,7 +62,9 @@ class Access(NamedTuple):
             constant = found.kind == CONSTANT_KIND
             if self.verb != "read" if constant else self.space == "const":
                 raise self._fault(group, addresses, addresses == low)
-            return found.view(self.dtype), (addresses >> self._shift) - (found.address >> self._shift)
+            index = addresses >> self._shift
+            index -= found.address >> self._shift
+            return found.view(self.dtype), index
         valid, keep = memory.contains(addresses, self.size)
         if self.space == "const":
             valid &= is_constant(group, addresses)

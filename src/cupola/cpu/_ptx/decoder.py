@@ -154,6 +154,8 @@ class Decoder:
         variable = self.lookup(operand.text)
         if not variable or variable.space != "reg":
             symbol, offset = self._symbol(operand.text), _wrap(operand.offset)
+            if not operand.offset:
+                return lambda group: symbol(group).astype(dtype)
             return lambda group: (symbol(group) + offset).astype(dtype)
         self._check_register(variable, operand, type_, wider)
         view = self._registers.view(variable, operand.text, dtype)
@@ -209,6 +211,8 @@ class Decoder:
         shift = _wrap(offset)
         if space == "shared":  # its addresses are 32 bits wide, and compilers rely on their wrapping
             return lambda group: group.each((base(group) + shift).astype(np.int32).astype(np.int64))
+        if not offset and not (variable and variable.space == "reg" and variable.size == 4):
+            return lambda group: group.each(base(group))
         return lambda group: group.each(base(group) + shift)
 
     def lookup(self, name: str) -> Variable | None:

@@ -91,13 +91,15 @@ def _run(launch: Launch, cooperative: bool) -> None:
     per_batch = max(1, min(BATCH_THREADS // lanes, BATCH_BYTES // block_bytes))
     most_resident = math.inf if cooperative else math.ceil(RESIDENT_THREADS / (per_batch * lanes))
     resident: deque[Scheduler] = deque()
-    started = 0
+    started, spare = 0, None
     while resident or started < total:
         if started < total and len(resident) < most_resident:
-            resident.append(Scheduler(Batch(launch, started, min(per_batch, total - started))))
-            started += per_batch
+            blocks = min(per_batch, total - started)
+            resident.append(spare if spare and blocks == per_batch else Scheduler(Batch(launch, blocks)))
+            resident[-1].begin(started)
+            started, spare = started + blocks, None
         for _ in range(len(resident)):
             if resident[0].run():
-                resident.popleft()
+                spare = resident.popleft()
             else:
                 resident.rotate(-1)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-from .errors import UnsupportedError
+from .errors import PTXError, UnsupportedError
 from .limits import MAX_ALIGNMENT, MAX_VARIABLE_BYTES
 from .syntax import (
     DTYPES,
@@ -300,7 +300,7 @@ class _Parser(Tokens):
                 while self.next() != ";":
                     pass
             elif word in scope.labels:
-                raise self.error(f"label {word} is already defined")
+                raise PTXError(line, f"label {word} is already defined")
             else:
                 scope.labels[word] = len(body)
             return

@@ -83,6 +83,21 @@ def integer_parts(x: Array) -> tuple[Array, Array]:
     return two_sum((x >> 32).astype(np.float64) * 2.0**32, (x & 0xFFFFFFFF).astype(np.float64))
 
 
+def fma32(a: Array, b: Array, c: Array) -> Array:
+    """The commonest instruction of all: a * b + c on float32, rounded once, to nearest."""
+    product = np.multiply(a, b, dtype=np.float64)  # exact
+    total = product + c
+    result: Array = total.astype(np.float32)
+    # Rounding twice can only go wrong from a midpoint of two float32s. Those of subnormals lie elsewhere.
+    doubtful = np.flatnonzero(
+        (total.view(np.uint64).astype(np.uint32) << 3 == 1 << 31) | (np.abs(result) <= 2.0**-126)
+    )
+    if len(doubtful):
+        x, y = (each if len(each) == 1 else each[doubtful] for each in (product, c))
+        result[doubtful] = to_odd(*two_sum(x, y.astype(np.float64)))
+    return result
+
+
 def _moderate(x: Array) -> Array:
     magnitude = np.abs(x)
     moderate: Array = (magnitude < 2.0**450) & ((magnitude > 2.0**-450) | (x == 0))

@@ -37,9 +37,10 @@ class Scheduler:
         self._meetings = WarpMeetings(batch)
         self._turns = 0
         self._stored = False  # in this round
-        program = batch.launch.program
-        entry = program.routines[program.image.function_addresses[program.entry.name]]
-        self._push(Group(batch, Frame(batch, entry), np.flatnonzero(batch.alive)), 0)
+
+    def begin(self, first_block: int) -> None:
+        self._barriers.reset()
+        self._push(self.batch.begin(first_block), 0)
 
     def run(self) -> bool:
         """Run until every thread has ended (True), or those left seem to wait for another batch (False)."""

@@ -79,11 +79,13 @@ def special_register(name: str) -> Reader | None:
         return lambda group: np.array([time.monotonic_ns() >> _CLOCKS[name]], np.int64)
     if name not in _FIXED:
         return None
+    by_block = name.startswith(("%ctaid", "%clusterid", "%smid"))
 
     def read(group: Group) -> Array:
-        values = group.batch.special.get(name)
+        cache = group.batch.special_here if by_block else group.batch.special
+        values = cache.get(name)
         if values is None:
-            values = group.batch.special[name] = np.array(_FIXED[name](group.batch), np.int64, ndmin=1)
+            values = cache[name] = np.array(_FIXED[name](group.batch), np.int64, ndmin=1)
         return values if len(values) == 1 else values[group.index]
 
     return read

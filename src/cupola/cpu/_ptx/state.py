@@ -51,26 +51,41 @@ def warp_bits(flags: Array) -> Array:
 
 
 class Batch:
-    """Consecutive blocks of a grid that run together."""
+    """Room for some consecutive blocks of a grid, which run together."""
 
-    def __init__(self, launch: Launch, first_block: int, blocks: int) -> None:
+    def __init__(self, launch: Launch, blocks: int) -> None:
         self.launch = launch
-        self.first_block = first_block
+        self.first_block = 0
         self.blocks = blocks
         self.block_lanes = launch.block_lanes
         self.size = blocks * self.block_lanes
         self.block_of = np.repeat(np.arange(blocks), self.block_lanes)
         self.thread_of = np.tile(np.arange(self.block_lanes), blocks)
-        self.alive = self.thread_of < math.prod(launch.block)
-        self.alive_count = blocks * math.prod(launch.block)
-        self.shared = np.full((blocks, align_up(launch.shared_end, 32)), POISON, np.uint8)
-        self.local = np.full((self.size, align_up(launch.program.stack_bytes, 32)), POISON, np.uint8)
+        self.threads = np.flatnonzero(self.thread_of < math.prod(launch.block))  # the lanes but for padding
+        self.alive = np.zeros(self.size, bool)
+        self.alive_count = 0
+        self.shared = np.empty((blocks, align_up(launch.shared_end, 32)), np.uint8)
+        self.local = np.empty((self.size, align_up(launch.program.stack_bytes, 32)), np.uint8)
         self.posted = np.zeros(self.size, np.uint64)  # operands of warp-level operations
-        self.special: dict[str, Array] = {}
+        self.special: dict[str, Array] = {}  # special registers that hold for any blocks,
+        self.special_here: dict[str, Array] = {}  # and for the present ones
         # A loop that polls memory and changes none is waiting for some other thread.
         self.polled = False
         self.stored = False
         self._registers: dict[tuple[Routine, int], list[Array]] = {}
+
+    def begin(self, first_block: int) -> Group:
+        """Start on new blocks. Fresh arrays would cost as much as a short kernel does."""
+        self.first_block = first_block
+        self.special_here.clear()
+        self.shared.fill(POISON)
+        self.local.fill(POISON)
+        program = self.launch.program
+        entry = program.routines[program.image.function_addresses[program.entry.name]]
+        everyone = Group(self, Frame(self, entry), self.threads)
+        self.alive[everyone.index] = True
+        self.alive_count = len(self.threads)
+        return everyone
 
     def registers(self, routine: Routine, recursion: int) -> list[Array]:
         """Calls from different places share these, since a lane is in only one of them at a time."""

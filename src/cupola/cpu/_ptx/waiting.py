@@ -95,6 +95,9 @@ class BlockBarriers(_Room[Barrier]):
         self._votes = np.zeros(batch.size, bool)
         self._passed = np.zeros((_BARRIERS, batch.blocks), np.int64)  # warps that arrived and went on
 
+    def reset(self) -> None:
+        self._passed.fill(0)
+
     def arrive(self, group: Group, block: Block, barrier: Barrier) -> bool:
         """Return True if the group may go straight on, else park it."""
         numbers = barrier.number(group)

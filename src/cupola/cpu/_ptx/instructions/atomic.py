@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..access import WINDOWS, Access
+from ..access import WINDOWS, Access, in_window
 from ..decoder import Decoder
 from ..formats import canonical, format_of, on_each_half
 from ..program import Step
@@ -177,7 +177,7 @@ def _atomic(op: Decoder, type_: str) -> Step:
     name = op.choice(*_TYPES)
     type_ = op.choice(*_TYPES[name])
     count = int(op.option("v2", "v4", "v8")[1:] or 1)
-    apply = _operation(op, name, type_, space)
+    operation = _operation(op, name, type_, space)
     writes = [op.writer(each, type_) for each in op.elements(count)] if op.name == "atom" else []
     addresses = op.address_reader(op.address(), space, WINDOWS)
     columns = [[op.reader(each, type_) for each in op.elements(count)] for _ in range(1 + (name == "cas"))]
@@ -185,7 +185,7 @@ def _atomic(op: Decoder, type_: str) -> Step:
     dtype = DTYPES[type_]
     access = Access(space, dtype, count * dtype.itemsize, "atomic update")
 
-    def step(group: Group) -> None:
+    def step(group: Group, apply: Callable[..., Array] = operation) -> None:
         batch = group.batch
         stored = batch.stored
         view, index = access.locate(group, addresses(group))
@@ -200,4 +200,14 @@ def _atomic(op: Decoder, type_: str) -> Step:
         for write, values in zip(writes, found, strict=False):
             write(group, values)
 
-    return step
+    if (type_, space) != ("f32", "generic"):
+        return step
+    on_shared = _operation(op, name, type_, "shared")
+
+    def step_by_space(group: Group) -> None:
+        shared = in_window(addresses(group), "shared")
+        for chosen, apply in ((shared, on_shared), (~shared, operation)):
+            if part := group.where(chosen):
+                step(part, apply)
+
+    return step_by_space

@@ -26,11 +26,13 @@ _PERMUTATIONS = {
 
 def _shift_left(x: Array, count: Array) -> Array:
     # NumPy shifts everything out once the count reaches the width, as PTX does.
-    return x << np.minimum(count, 64).astype(x.dtype)
+    shifted: Array = x << np.minimum(count, 64).astype(x.dtype)
+    return shifted
 
 
 def _shift_right(x: Array, count: Array) -> Array:
-    return x >> np.minimum(count, 64).astype(x.dtype)
+    shifted: Array = x >> np.minimum(count, 64).astype(x.dtype)
+    return shifted
 
 
 def _low_bits(count: Array, like: Array) -> Array:
@@ -44,7 +46,8 @@ def _bytes(x: Array) -> Array:
 def _bit_length(x: Array) -> Array:
     """Of a value that is not negative."""
     if x.itemsize < 8:
-        return np.frexp(x.astype(np.float64))[1]  # type: ignore[no-any-return]
+        exponent: Array = np.frexp(x.astype(np.float64))[1]
+        return exponent
     high = (x >> 32).astype(np.uint32)
     return np.where(high, _bit_length(high) + 32, _bit_length(x.astype(np.uint32)))
 
@@ -179,7 +182,8 @@ def _permute(op: Decoder, type_: str) -> Step:
 
     def permute(low: Array, high: Array, selector: Array) -> Array:
         selector = selector if selectors is None else selectors[selector & 3]
-        pool, result = joined(low, high), np.zeros(1, np.uint64)
+        pool = joined(low, high)
+        result: Array = np.zeros(1, np.uint64)
         for place in range(4):
             nibble = selector >> 4 * place
             byte = pool >> (nibble & 7) * 8 & 255

@@ -94,13 +94,17 @@ def _set(op: Decoder, result: str) -> Step:
     return step
 
 
+def _pick(a: Array, b: Array, first: Array) -> Array:
+    return np.where(first, a, b)
+
+
 @instruction("selp", *SCALARS)
 def _select(op: Decoder, type_: str) -> Step:
-    return op.compute(lambda a, b, chosen: np.where(chosen, a, b), type_, type_, type_, "pred")
+    return op.compute(_pick, type_, type_, type_, "pred")
 
 
 @instruction("slct", *SCALARS)
 def _select_by_sign(op: Decoder, type_: str) -> Step:
     tested = op.choice("s32", "f32")
     flush = format_of("f32").flush if tested == "f32" and op.flag("ftz") else np.asarray
-    return op.compute(lambda a, b, c: np.where(flush(c) >= 0, a, b), type_, type_, type_, tested)
+    return op.compute(lambda a, b, c: _pick(a, b, flush(c) >= 0), type_, type_, type_, tested)

@@ -1,6 +1,7 @@
 """Moves, loads, stores and address conversions."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -79,7 +80,7 @@ def _parts(op: Decoder, vector: Several, type_: str) -> tuple[int, tuple[Operand
 
 
 # Where an access lands: an array, and a function from the element's number to an index into the array.
-_Place = Callable[[Group], tuple[Array, Callable[[int], object]]]
+_Place = Callable[[Group], tuple[Array, Callable[[int], Any]]]
 
 
 def _place(op: Decoder, address: Address, access: Access) -> _Place:
@@ -104,7 +105,7 @@ def _place(op: Decoder, address: Address, access: Access) -> _Place:
             )
     addresses = op.address_reader(address, access.space, WINDOWS)
 
-    def place(group: Group) -> tuple[Array, Callable[[int], object]]:
+    def place(group: Group) -> tuple[Array, Callable[[int], Any]]:
         view, index = access.locate(group, addresses(group))
         return view, lambda i: index + i if i else index
 

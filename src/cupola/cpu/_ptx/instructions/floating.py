@@ -11,7 +11,7 @@ import numpy as np
 from ..decoder import Decoder
 from ..formats import canonical, format_of, on_each_half, saturate
 from ..program import Step
-from ..rounding import divide64, fma64, sqrt64, sum_for_narrowing
+from ..rounding import divide64, fma32, fma64, sqrt64, sum_for_narrowing
 from ..syntax import Array
 from .table import FLOATS, HALVES, instruction
 
@@ -90,6 +90,8 @@ def _fused(op: Decoder, type_: str) -> Step:
     mode = _mode(op, type_)
     if type_ == "f64":
         return _rounded(op, type_, lambda a, b, c: fma64(a, b, c, mode), 3)
+    if type_ == "f32" and mode == "rn" and not op.modifiers:
+        return op.compute(lambda a, b, c: canonical(fma32(a, b, c)), type_, type_, type_, type_)
     return _rounded(op, type_, lambda a, b, c: sum_for_narrowing(a * b, c, mode), 3, mode)
 
 
@@ -170,7 +172,8 @@ def _extreme(op: Decoder, type_: str) -> Step:
 @instruction("testp", "f32", "f64")
 def _classify(op: Decoder, type_: str) -> Step:
     def subnormal(x: Array) -> Array:
-        return (np.abs(x) < np.finfo(x.dtype).tiny) & (x != 0)  # type: ignore[no-any-return]
+        tiny: Array = (np.abs(x) < np.finfo(x.dtype).tiny) & (x != 0)
+        return tiny
 
     tests: dict[str, Callable[[Array], Array]] = {
         "finite": np.isfinite,

@@ -23,7 +23,8 @@ def _widened(x: Array) -> Array:
 
 
 def _clamp32(x: Array) -> Array:
-    return np.clip(x, -(1 << 31), (1 << 31) - 1)
+    clamped: Array = np.clip(x, -(1 << 31), (1 << 31) - 1)
+    return clamped
 
 
 def _high_product(a: Array, b: Array) -> Array:
@@ -102,7 +103,8 @@ def _multiply24(op: Decoder, type_: str) -> Step:
     shift = 16 if op.choice("lo", "hi") == "hi" else 0
 
     def product(a: Array, b: Array) -> Array:
-        return (_widened(a << 8 >> 8) * _widened(b << 8 >> 8) >> shift).astype(a.dtype)
+        whole: Array = _widened(a << 8 >> 8) * _widened(b << 8 >> 8)
+        return (whole >> shift).astype(a.dtype)
 
     if op.name == "mul24":
         return op.compute(product, type_, type_, type_)
