@@ -3,10 +3,10 @@
 Each subject has a .cu file of kernels, and a module of the same name with their inputs and references.
 """
 
-from . import algorithms, atomics, cub, floats, groups, halves, integers, language, mathlib, warps
+from . import algorithms, atomics, cub, floats, groups, halves, integers, language, library, mathlib, warps
 from .case import Case
 
-_SUBJECTS = (algorithms, atomics, cub, floats, groups, halves, integers, language, mathlib, warps)
+_SUBJECTS = (algorithms, atomics, cub, floats, groups, halves, integers, language, library, mathlib, warps)
 
 CASES: list[Case] = [case for subject in _SUBJECTS for case in subject.kernels.cases]
 

@@ -31,11 +31,13 @@ class Access(NamedTuple):
     dtype: np.dtype[Any]
     size: int
     verb: str  # "read", "write" or "atomic update"
+    alignment: int = 0  # if it is not `size`
 
     def locate(self, group: Group, addresses: Array) -> tuple[Array, Array]:
         """An array, and for each lane the index of its first element. `addresses` is int64, one a lane."""
-        if int(np.bitwise_or.reduce(addresses)) & (self.size - 1):
-            raise self._fault(group, addresses, addresses & (self.size - 1) != 0, "misaligned_address")
+        low_bits = (self.alignment or self.size) - 1
+        if int(np.bitwise_or.reduce(addresses)) & low_bits:
+            raise self._fault(group, addresses, addresses & low_bits != 0, "misaligned_address")
         low, high = int(addresses.min()), int(addresses.max())
         space = self.space
         if space == "generic" and high >= _FIRST_WINDOW:
@@ -68,6 +70,8 @@ class Access(NamedTuple):
         valid, keep = memory.contains(addresses, self.size)
         if self.space == "const":
             valid &= is_constant(group, addresses)
+        elif self.verb != "read":
+            valid &= ~is_constant(group, addresses)
         if not valid.all():
             raise self._fault(group, addresses, ~valid)
         return self._span(addresses, keep)

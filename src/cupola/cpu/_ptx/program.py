@@ -69,7 +69,7 @@ class Repeat:
 Control: TypeAlias = Jump | Call | Leave | Barrier | Collective | Repeat
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Block:
     """Straight-line steps, then at most one instruction that needs the scheduler."""
 

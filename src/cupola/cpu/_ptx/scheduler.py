@@ -36,10 +36,13 @@ class Scheduler:
         self._barriers = BlockBarriers(batch)
         self._meetings = WarpMeetings(batch)
         self._turns = 0
+        self._polling: set[Block] = set()  # ends of loops
         self._stored = False  # in this round
 
     def begin(self, first_block: int) -> None:
         self._barriers.reset()
+        self._polling.clear()
+        self._turns = 0
         self._push(self.batch.begin(first_block), 0)
 
     def run(self) -> bool:
@@ -122,7 +125,12 @@ class Scheduler:
     def _repeat(self, group: Group, block: Block) -> None:
         batch = self.batch
         self._turns += 1
-        patience = (_POLLING_TURNS if batch.stored else 0) if batch.polled else _PLAIN_TURNS
+        patience = _PLAIN_TURNS
+        if batch.polled:
+            # The first poll that a loop sees may have come before it.
+            if block in self._polling:
+                patience = _POLLING_TURNS if batch.stored else 0
+            self._polling.add(block)
         self._stored |= batch.stored
         batch.polled = batch.stored = False
         if self._turns > patience and block.next is not None:

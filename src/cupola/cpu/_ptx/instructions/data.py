@@ -7,9 +7,9 @@ import numpy as np
 
 from ..access import WINDOWS, Access, in_window, is_constant
 from ..decoder import Decoder
-from ..program import Reader, Step
+from ..program import Step
 from ..state import FRAME_ALIGNMENT, Group
-from ..syntax import DTYPES, Address, Array, Name, Operand, Several
+from ..syntax import DTYPES, Address, Array, Operand, Several
 from .table import BITS, BYTES, SCALARS, instruction
 
 SCOPES = ("cta", "cluster", "gpu", "sys")
@@ -17,7 +17,7 @@ SCOPES = ("cta", "cluster", "gpu", "sys")
 _SPACES = ("global", "shared", "shared::cta", "local", "const", "param", "param::entry", "param::func")
 _ORDERS = ("volatile", "relaxed", "acquire", "release")
 _EVICTIONS = ("evict_normal", "evict_unchanged", "evict_first", "evict_last", "no_allocate")
-_PREFETCH_SIZES = ("L2::64B", "L2::128B", "L2::256B")
+PREFETCH_SIZES = ("L2::64B", "L2::128B", "L2::256B")
 # There is no cache here, and every access is seen at once by all threads.
 _HINTS = (
     ("weak", "mmio"),
@@ -25,12 +25,12 @@ _HINTS = (
     ("ca", "cg", "cs", "lu", "cv", "wb", "wt"),
     tuple(f"L1::{eviction}" for eviction in _EVICTIONS),
     tuple(f"L2::{eviction}" for eviction in _EVICTIONS),
-    _PREFETCH_SIZES,
+    PREFETCH_SIZES,
     SCOPES,
 )
 
 
-def _nothing(group: Group) -> None:
+def nothing(group: Group) -> None:
     pass
 
 
@@ -178,59 +178,16 @@ def _prefetch(op: Decoder, type_: str) -> Step:
     space = state_space(op)
     op.choice("L1", "L2", "L2::evict_last", "L2::evict_normal")
     op.address_reader(op.address(), space, WINDOWS)
-    return _nothing  # it cannot fault
+    return nothing  # it cannot fault
 
 
 @instruction("membar fence")
 def _fence(op: Decoder, type_: str) -> Step:
     op.option("sc", "acq_rel", "acquire", "release")
-    op.choice(*SCOPES, "gl")
-    return _nothing  # accesses are never reordered
-
-
-@instruction("cp")
-def _copy(op: Decoder, type_: str) -> Step:
-    """cp.async, which here has finished as soon as it begins."""
-    op.choice("async")
-    form = op.choice("ca", "cg", "commit_group", "wait_group", "wait_all")
-    if form == "wait_group":
-        op.literal()
-    if form not in ("ca", "cg"):
-        return _nothing
-    op.choice("shared", "shared::cta")
-    op.choice("global")
-    op.option(*_PREFETCH_SIZES)
-    target = op.address_reader(op.address(), "shared", WINDOWS)
-    source = op.address_reader(op.address(), "global", WINDOWS)
-    size, byte = op.literal(), DTYPES["u8"]
-    if size not in (4, 8, 16):
-        raise op.malformed("it copies 4, 8 or 16 bytes")
-    length = _source_length(op, size)
-    skip_cache_policy(op)
-
-    def step(group: Group) -> None:
-        shared, to = Access("shared", byte, size, "write").locate(group, target(group))
-        shared[to[:, None] + np.arange(size)] = 0
-        lengths, addresses = group.each(np.minimum(length(group), size)), source(group)
-        for count in map(int, np.unique(lengths[lengths > 0])):
-            chosen = lengths == count
-            part = Group(group.batch, group.frame, group.lanes[chosen])
-            whole = count == size  # otherwise only the bytes that are read have to exist
-            view, start = Access("global", byte, size if whole else 1, "read").locate(part, addresses[chosen])
-            for i in range(count):
-                if not whole:
-                    view, start = Access("global", byte, 1, "read").locate(part, addresses[chosen] + i)
-                shared[to[chosen] + i] = view[start + i * whole]
-
-    return step
-
-
-def _source_length(op: Decoder, size: int) -> Reader:
-    if op.remaining == ("L2::cache_hint" in op.modifiers):
-        return lambda group: np.array([size])
-    operand = op.operand()
-    variable = op.lookup(operand.text) if isinstance(operand, Name) else None
-    if variable and variable.type == "pred":
-        ignore = op.reader(operand, "pred")
-        return lambda group: np.where(ignore(group), 0, size)
-    return op.reader(operand, "u32")
+    if op.flag("proxy"):
+        op.choice("alias", "async")
+        op.option("global", "shared::cta", "shared::cluster")
+    else:
+        op.flag("mbarrier_init")
+        op.choice(*SCOPES, "gl")
+    return nothing  # accesses are never reordered

@@ -133,7 +133,10 @@ def _approximate(op: Decoder, type_: str) -> Step:
     op.choice("approx")
     if type_ == "f64" and op.flag("ftz"):
         return _coarse(op, _APPROXIMATIONS[op.name])
-    return _rounded(op, type_, _APPROXIMATIONS[op.name], 1)
+    function = _APPROXIMATIONS[op.name]
+    if op.name in ("sin", "cos") and op.flag("2pi"):  # the angle is in turns
+        return _rounded(op, type_, lambda x: function(2 * np.pi * (x - np.rint(x))), 1)
+    return _rounded(op, type_, function, 1)
 
 
 @instruction("abs neg", *FLOATS)

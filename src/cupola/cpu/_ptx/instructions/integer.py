@@ -29,7 +29,8 @@ def _clamp32(x: Array) -> Array:
 
 def _high_product(a: Array, b: Array) -> Array:
     if a.itemsize < 8:
-        return (_widened(a) * _widened(b) >> 8 * a.itemsize).astype(a.dtype)
+        whole: Array = _widened(a) * _widened(b)
+        return (whole >> 8 * a.itemsize).astype(a.dtype)
     x, y = _unsigned(a), _unsigned(b)
     x0, x1, y0, y1 = x & 0xFFFFFFFF, x >> 32, y & 0xFFFFFFFF, y >> 32
     middle = x1 * y0 + (x0 * y0 >> 32)
