@@ -90,7 +90,11 @@ class DataTypes:
     def _field(self, struct: Declaration, name: str, ctype: str, offset: int) -> Spec:
         rule = self._overrides.member("fields", struct["name"], name)
         try:
-            return (name, offset, self._ruled_field(struct, ctype, offset, rule) if rule else self.spec(ctype))
+            return (
+                name,
+                offset,
+                self._ruled_field(struct, ctype, offset, rule) if rule else self.spec(ctype),
+            )
         except GenerationError as error:
             raise GenerationError(f"{struct['name']}.{name}: {error}") from None
 

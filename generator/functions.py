@@ -60,7 +60,9 @@ class Functions:
                 raise GenerationError(f"only a pointer takes a rule, and this is '{ctype}'")
             return self._by_rule(function, target, rule)
         if target is None:
-            return Argument("value" if self._types.declared(ctype, "struct") else "in", self._types.spec(ctype))
+            return Argument(
+                "value" if self._types.declared(ctype, "struct") else "in", self._types.spec(ctype)
+            )
         if target == "const char":
             return Argument("in", ("string",))
         neighbours = function["args"][max(index - 1, 0) : index + 2]
@@ -91,7 +93,9 @@ class Functions:
             case ["read_buffer", size]:
                 return Argument("in", ADDRESS, *_length(function, size))
             case ["array" | "optional_array" as kind, count]:
-                return Argument("in", ("list", spec(target), 0, 0), *_length(function, count), kind != "array")
+                return Argument(
+                    "in", ("list", spec(target), 0, 0), *_length(function, count), kind != "array"
+                )
             case ["out_array", count]:
                 element = ("bytes", 1) if target == "char" else spec(target)
                 return Argument("out_array", element, *_length(function, count))

@@ -107,7 +107,9 @@ class Headers:
             "fields": list(self._fields(name, ctype, 0, found)),
         }
 
-    def _fields(self, owner: str, ctype: Type, base: int, found: dict[str, Declaration]) -> Iterator[list[Any]]:
+    def _fields(
+        self, owner: str, ctype: Type, base: int, found: dict[str, Declaration]
+    ) -> Iterator[list[Any]]:
         """Members of an anonymous union join their parent; a nameless type is called `Parent.field`."""
         for field in ctype.get_canonical().get_fields():
             offset = base + field.get_field_offsetof() // 8
@@ -124,7 +126,9 @@ class Headers:
             yield [field.spelling, spelling, offset]
 
     def _typedefs(self) -> Iterator[Declaration]:
-        targets = {t.spelling: self._spell(t.underlying_typedef_type) for t in self._of_kind(CursorKind.TYPEDEF_DECL)}
+        targets = {
+            t.spelling: self._spell(t.underlying_typedef_type) for t in self._of_kind(CursorKind.TYPEDEF_DECL)
+        }
         for name, target in targets.items():
             if target != name:
                 yield {"kind": "typedef", "name": name, "type": target}

@@ -35,5 +35,9 @@ class Overrides:
     def unused(self) -> Iterator[str]:
         for section, entries in self._sections.items():
             for pattern, value in entries.items():
-                keys = [(section, pattern, m) for m in value] if isinstance(value, dict) else [(section, pattern)]
+                keys = (
+                    [(section, pattern, m) for m in value]
+                    if isinstance(value, dict)
+                    else [(section, pattern)]
+                )
                 yield from (".".join(key) for key in keys if key not in self._used)

@@ -19,11 +19,16 @@ def text(folder: Path) -> str:
     for library, facts in sources["libraries"].items():
         declarations = model.read_declarations(folder, library)
         rows += ["", f"## {library} ({', '.join(facts['headers'])})", ""]
-        rows += ["| line | " + " | ".join(f"{kind}s" for kind in _KINDS) + " |", "|---" * (len(_KINDS) + 1) + "|"]
+        rows += [
+            "| line | " + " | ".join(f"{kind}s" for kind in _KINDS) + " |",
+            "|---" * (len(_KINDS) + 1) + "|",
+        ]
         for line in sources["lines"]:
             counts = Counter(d["kind"] for d in declarations if int(line) in d["lines"])
             rows.append(f"| {line} | " + " | ".join(str(counts[kind]) for kind in _KINDS) + " |")
-        varying = [f"`{name}`" for name, entry in tables.build(folder, library).items() if entry[0] == "lines"]
+        varying = [
+            f"`{name}`" for name, entry in tables.build(folder, library).items() if entry[0] == "lines"
+        ]
         rows += ["", f"Names whose meaning depends on the line: {', '.join(sorted(varying)) or 'none'}."]
         overrides = model.read_overrides(folder, library)
         for section, title in _SECTIONS.items():

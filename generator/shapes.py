@@ -21,10 +21,12 @@ def source(shapes: Iterable[str]) -> str:
         result, *arguments = shape.split()
         types = ", ".join(_SCALARS.get(code, code) for code in arguments) or "void"
         values = ", ".join(
-            f"a[{i}].{code}" if code in _SCALARS else f"*({code} *)a[{i}].p" for i, code in enumerate(arguments)
+            f"a[{i}].{code}" if code in _SCALARS else f"*({code} *)a[{i}].p"
+            for i, code in enumerate(arguments)
         )
         call = f"(({_SCALARS[result]} (*)({types}))f)({values})"
-        rows.append(f"static Value shape{index}(Symbol f, const Value *a) {{ return (Value){{.{result} = {call}}}; }}")
+        head = f"static Value shape{index}(Symbol f, const Value *{'a' if arguments else 'Py_UNUSED(a)'})"
+        rows.append(f"{head} {{ return (Value){{.{result} = {call}}}; }}")
     rows.append("\nconst Shape shapes[] = {")
     rows += [f'    {{"{shape}", shape{index}}},' for index, shape in enumerate(ordered)]
     return "\n".join([*rows, "    {NULL, NULL},", "};", ""])

@@ -34,6 +34,7 @@ def build(folder: Path, library: str) -> Table:
             except GenerationError as error:
                 problems.append(str(error))
     table = {name: _merged(by_line) for name, by_line in variants.items()}
+    table[".status"] = ("alias", sources["libraries"][library]["status"])
     problems += [
         f"{argument[2][1]} keys a value, so it needs [values.{argument[2][1]}]"
         for function in functions_of(table)

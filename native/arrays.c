@@ -1,0 +1,160 @@
+/* Reads other libraries' arrays for a launch, by the cheapest way that each offers. */
+#include "core.h"
+#include "dlpack.h"
+
+/* Programs that make classes as they run must not fill the caches; past this size they only get slower. */
+enum { MAX_CACHED = 1024 };
+static PyObject *categories; /* type -> Category, or the capsule of its DLPack table */
+static PyObject *dtype_bits; /* NumPy dtype -> its bit in a parameter's element mask */
+
+int init_arrays(void) {
+    return (categories = PyDict_New()) && (dtype_bits = PyDict_New()) ? 0 : -1;
+}
+
+/* A borrowed reference to hook(key), or NULL with no exception set. */
+static inline PyObject *cached(PyObject *cache, PyObject *hook, PyObject *key) {
+    PyObject *value = PyDict_GetItemWithError(cache, key);
+    if (UNLIKELY(!value)) {
+        PyErr_Clear();
+        PyObject *made = PyDict_GET_SIZE(cache) < MAX_CACHED ? PyObject_CallOneArg(hook, key) : NULL;
+        value = made ? PyDict_SetDefault(cache, key, made) : NULL;
+        Py_XDECREF(made);
+        PyErr_Clear();
+    }
+    return value;
+}
+
+Category classify(PyObject *value, const void **table) {
+    PyObject *found = cached(categories, hooks.classify_type, (PyObject *)Py_TYPE(value));
+    if (!found || PyLong_Check(found))
+        return found ? (Category)PyLong_AsLong(found) : IS_OTHER;
+    const ExchangeTable *api = *table = PyCapsule_GetPointer(found, "dlpack_exchange_api");
+    if (UNLIKELY(!api))
+        PyErr_Clear();
+    return api && api->major == 1 && api->view && api->current_stream ? IS_DLPACK : IS_OTHER;
+}
+
+static bool note_producer(Arrays *arrays, void *stream) {
+    stream = stream ? stream : (void *)1; /* CU_STREAM_LEGACY */
+    bool known = stream == arrays->stream;
+    for (int i = 0; i < arrays->producer_count; i++)
+        known |= arrays->producers[i] == stream;
+    if (!known && arrays->producer_count == MAX_PRODUCERS)
+        return false;
+    if (!known)
+        arrays->producers[arrays->producer_count++] = stream;
+    return true;
+}
+
+static bool is_contiguous(const Tensor *tensor) {
+    int64_t expected = 1;
+    for (int i = tensor->dimensions - 1; tensor->strides && i >= 0; i--) {
+        if (tensor->shape[i] != 1 && tensor->strides[i] != expected)
+            return false;
+        expected *= tensor->shape[i];
+    }
+    return true;
+}
+
+/* As element_bit() in cupola.core. Complex tensors have none, because DLPack hides a pending conjugation. */
+static uint64_t element_bit(const Tensor *tensor) {
+    if (tensor->lanes != 1 || tensor->code > DL_BOOL || tensor->code == DL_COMPLEX || tensor->bits < 8)
+        return 0;
+    return 1ULL << (8 * tensor->code + __builtin_ctz(tensor->bits / 8u));
+}
+
+static bool plain_tensor(const ExchangeTable *table, PyObject *value, uint64_t elements, Arrays *arrays,
+                         uint64_t *address) {
+    Tensor tensor;
+    if (table->view(value, &tensor) != 0 || tensor.device_type != DL_CUDA ||
+        tensor.device_id != arrays->device || !(element_bit(&tensor) & elements) || !is_contiguous(&tensor) ||
+        !tensor.data)
+        return false;
+    *address = (uintptr_t)tensor.data + tensor.byte_offset;
+    void *stream;
+    if (arrays->asked != table &&
+        (table->current_stream(DL_CUDA, arrays->device, &stream) != 0 || !note_producer(arrays, stream)))
+        return false;
+    arrays->asked = table;
+    return true;
+}
+
+/* Takes over the reference to `object`. Returns -1 for anything but a non-negative integer. */
+static inline int64_t take_integer(PyObject *object) {
+    int64_t number = object && PyLong_Check(object) ? PyLong_AsLongLong(object) : -1;
+    Py_XDECREF(object);
+    return number;
+}
+
+static bool note_cupy_stream(Arrays *arrays) {
+    PyObject *stream = PyObject_CallFunction(hooks.cupy_stream, "i", arrays->device);
+    int64_t handle = stream ? take_integer(PyObject_GetAttr(stream, names.ptr)) : -1;
+    Py_XDECREF(stream);
+    return handle >= 0 && note_producer(arrays, (void *)(uintptr_t)handle);
+}
+
+/* CuPy builds its __cuda_array_interface__ anew on each use, at several times the cost of these. */
+static bool plain_cupy(PyObject *value, uint64_t elements, Arrays *arrays, uint64_t *address) {
+    PyObject *dtype = PyObject_GetAttr(value, names.dtype);
+    int64_t bit = dtype ? take_integer(Py_XNewRef(cached(dtype_bits, hooks.dtype_bit, dtype))) : -1;
+    Py_XDECREF(dtype);
+    if (bit < 0 || !((uint64_t)bit & elements) ||
+        take_integer(PyObject_GetAttr(value, names._c_contiguous)) != 1)
+        return false;
+    PyObject *data = PyObject_GetAttr(value, names.data);
+    bool is_here = data && take_integer(PyObject_GetAttr(data, names.device_id)) == arrays->device;
+    int64_t pointer = is_here ? take_integer(PyObject_GetAttr(data, names.ptr)) : -1;
+    Py_XDECREF(data);
+    if (pointer < 0 || (arrays->asked != &dtype_bits && !note_cupy_stream(arrays)))
+        return false;
+    arrays->asked = &dtype_bits;
+    *address = (uint64_t)pointer;
+    return true;
+}
+
+bool plain_array(PyObject *value, uint64_t elements, Arrays *arrays, uint64_t *address) {
+    const void *table;
+    Category category = classify(value, &table);
+    bool is_plain = category == IS_DLPACK
+                        ? plain_tensor(table, value, elements, arrays, address)
+                        : category == IS_CUPY && plain_cupy(value, elements, arrays, address);
+    if (!is_plain)
+        PyErr_Clear(); /* the slow path meets the same error, and explains it */
+    return is_plain;
+}
+
+/* ---- for the slow path ---- */
+
+static PyObject *describe(const Tensor *tensor, PyObject *stream) {
+    bool is_empty = false;
+    for (int i = 0; i < tensor->dimensions; i++)
+        is_empty |= tensor->shape[i] == 0;
+    return Py_BuildValue("K(ii)(iii)NNN", (unsigned long long)((uintptr_t)tensor->data + tensor->byte_offset),
+                         tensor->device_type, tensor->device_id, tensor->code, tensor->bits, tensor->lanes,
+                         PyBool_FromLong(is_empty || is_contiguous(tensor)), PyBool_FromLong(is_empty),
+                         stream);
+}
+
+PyObject *describe_array(PyObject *Py_UNUSED(module), PyObject *source) {
+    if (PyCapsule_IsValid(source, "dltensor"))
+        return describe(PyCapsule_GetPointer(source, "dltensor"), Py_NewRef(Py_None));
+    if (PyCapsule_IsValid(source, "dltensor_versioned")) {
+        VersionedTensor *versioned = PyCapsule_GetPointer(source, "dltensor_versioned");
+        if (versioned->major != 1)
+            return PyErr_Format(PyExc_BufferError, "DLPack %u is not supported", versioned->major);
+        return describe(&versioned->tensor, Py_NewRef(Py_None));
+    }
+    const void *found;
+    if (classify(source, &found) != IS_DLPACK)
+        Py_RETURN_NONE;
+    const ExchangeTable *table = found;
+    Tensor tensor;
+    void *stream = NULL;
+    if (table->view(source, &tensor) != 0)
+        return NULL;
+    if (tensor.device_type != DL_CUDA)
+        return describe(&tensor, Py_NewRef(Py_None));
+    return table->current_stream(DL_CUDA, tensor.device_id, &stream) == 0
+               ? describe(&tensor, PyLong_FromVoidPtr(stream ? stream : (void *)1))
+               : NULL;
+}

@@ -1,0 +1,382 @@
+/* The function object: a symbol, a shape and a list of arguments. */
+#include "call.h"
+
+enum { MAX_ARGUMENTS = 24, STACK_BYTES = 512 };
+
+/* From KEYED_IN on, an argument can be prepared only after the one that it is linked to. */
+typedef enum { IN, OUT, INOUT, REF, VALUE, KEYED_IN, KEYED_OUT, OUT_ARRAY } Mode;
+static const char *const mode_names[] = {"in",    "out",      "inout",     "ref",
+                                         "value", "keyed_in", "keyed_out", "out_array"};
+
+typedef struct {
+    Mode mode;
+    int source;    /* which Python argument feeds it, or -1 */
+    int link;      /* the C argument that holds its length or its key, or -1 */
+    int bias;      /* added to that length */
+    bool optional; /* an array may be empty whatever its count; a scalar may be left out */
+    Type *type;
+    PyObject *keyed; /* a tuple: key -> Type or None */
+} Argument;
+
+typedef struct {
+    PyObject_HEAD
+    vectorcallfunc vectorcall;
+    SHARED Symbol symbol;
+    Value (*shape)(Symbol, const Value *);
+    int count, inputs, required, outputs;
+    bool keeps_gil, linked;
+    Type *status, *result; /* `result` is NULL where the function returns its status */
+    PyObject *success;     /* `(SUCCESS,)` */
+    PyObject *fail;        /* the checked face: (name, status, arguments) -> exception */
+    PyObject *resolve;     /* name -> address */
+    PyObject *name, *module, *parameters;
+    PyObject *description; /* owns what `arguments` borrows */
+    uint8_t returned[MAX_ARGUMENTS];
+    Argument arguments[MAX_ARGUMENTS];
+} Function;
+
+/* One call in progress. */
+typedef struct {
+    Value slots[MAX_ARGUMENTS]; /* what C receives */
+    Value cells[MAX_ARGUMENTS]; /* what a slot points to; for an output struct or array, the Struct */
+    Type *types[MAX_ARGUMENTS]; /* outputs only */
+    Py_ssize_t extents[MAX_ARGUMENTS];
+    Scratch scratch;
+} Call;
+
+/* ---- arguments ---- */
+
+static int point_at(Call *call, int i, Struct *made) {
+    int result = made ? keep(&call->scratch, &call->cells[i], (PyObject *)made) : -1;
+    if (result == 0) {
+        call->cells[i].p = made;
+        call->slots[i].p = made->size ? made->data : NULL;
+    }
+    Py_XDECREF(made);
+    return result;
+}
+
+static inline int prepare_output(Call *call, int i, Type *type) {
+    call->types[i] = type;
+    if (is_kind(type, &struct_kind))
+        return point_at(call, i, new_struct(type));
+    call->cells[i].u8 = 0;
+    call->slots[i].p = &call->cells[i];
+    return 0;
+}
+
+static int prepare_reference(Call *call, int i, Type *type, PyObject *value, bool may_be_none) {
+    if (value == Py_None && may_be_none) {
+        call->slots[i].p = NULL;
+    } else if (is_kind(type, &struct_kind)) {
+        Struct *given = as_struct(type, value);
+        if (!given || check_counts(given) < 0)
+            return -1;
+        call->slots[i].p = given->data;
+    } else if (Py_IS_TYPE(value, type->cls) && is_handle(value)) {
+        call->slots[i].p = ((Handle *)value)->storage;
+    } else {
+        prepare_output(call, i, type);
+        return type->kind.store(type, value, &call->cells[i], &call->scratch);
+    }
+    return 0;
+}
+
+static inline int prepare(const Argument *argument, Call *call, int i, PyObject *const *args) {
+    Type *type = argument->type;
+    if (argument->mode == IN)
+        return type->kind.store(type, args[argument->source], &call->slots[i], &call->scratch);
+    switch (argument->mode) {
+    case OUT: return prepare_output(call, i, type);
+    case INOUT:
+        prepare_output(call, i, type);
+        return args[argument->source]
+                   ? type->kind.store(type, args[argument->source], &call->cells[i], &call->scratch)
+                   : 0;
+    case REF:
+    case VALUE: return prepare_reference(call, i, type, args[argument->source], argument->mode == REF);
+    default: return 0;
+    }
+}
+
+static int check_length(Function *self, const Argument *argument, Py_ssize_t needed, Py_ssize_t extent) {
+    if (extent < 0 || needed <= extent || (argument->optional && extent == 0))
+        return 0;
+    const char *unit = argument->type->element ? "items" : "bytes";
+    if (argument->link < 0)
+        PyErr_Format(PyExc_ValueError, "it has %zd %s, but the call needs %zd", extent, unit, needed);
+    else
+        PyErr_Format(PyExc_ValueError, "it has %zd %s, but %U asks for %zd", extent, unit,
+                     PyTuple_GET_ITEM(self->parameters, self->arguments[argument->link].source), needed);
+    return -1;
+}
+
+/* Everything about argument `i` that depends on another one. */
+static int prepare_linked(Function *self, Call *call, int i, PyObject *const *args) {
+    const Argument *argument = &self->arguments[i];
+    Py_ssize_t number = 0;
+    if (argument->link >= 0) {
+        const Argument *other = &self->arguments[argument->link];
+        Value *at = &(other->mode == INOUT ? call->cells : call->slots)[argument->link];
+        number = (Py_ssize_t)read_integer(at, other->type->size, other->type->is_signed);
+        if (number < 0) {
+            PyErr_Format(PyExc_ValueError, "%U cannot be %S",
+                         PyTuple_GET_ITEM(self->parameters, other->source), args[other->source]);
+            return -1;
+        }
+    }
+    Type *type = argument->type;
+    if (argument->mode == IN)
+        return check_length(self, argument, number + argument->bias, call->extents[i]);
+    if (argument->mode == OUT_ARRAY)
+        return point_at(call, i, new_block(NULL, number + argument->bias, type->size, type->align));
+    type = (Type *)(number < PyTuple_GET_SIZE(argument->keyed) ? PyTuple_GET_ITEM(argument->keyed, number)
+                                                               : Py_None);
+    if (UNLIKELY((PyObject *)type == Py_None)) {
+        PyErr_Format(PyExc_ValueError, "no type of value is known for %R",
+                     args[self->arguments[argument->link].source]);
+        return -1;
+    }
+    return argument->mode == KEYED_OUT ? prepare_output(call, i, type)
+                                       : prepare_reference(call, i, type, args[argument->source], false);
+}
+
+static COLD int blame(Function *self, int i) {
+    int source = self->arguments[i].source;
+    if (source < 0)
+        prefix_error("%U()", self->name);
+    else
+        prefix_error("%U() argument '%U'", self->name, PyTuple_GET_ITEM(self->parameters, source));
+    return -1;
+}
+
+static int check_kept(PyObject *kept) {
+    PyObject *value;
+    for (Py_ssize_t at = 0; PyDict_Next(kept, &at, NULL, &value);)
+        if (Py_IS_TYPE(value, &StructType) && check_counts((Struct *)value) < 0)
+            return -1;
+    return 0;
+}
+
+static inline int prepare_all(Function *self, Call *call, PyObject *const *args) {
+    for (int i = 0; i < self->count; i++) {
+        if (UNLIKELY(prepare(&self->arguments[i], call, i, args) < 0))
+            return blame(self, i);
+        call->extents[i] = call->scratch.extent;
+    }
+    if (!self->linked)
+        return 0;
+    for (int i = 0; i < self->count; i++) {
+        const Argument *argument = &self->arguments[i];
+        if ((argument->link >= 0 || argument->bias) && prepare_linked(self, call, i, args) < 0)
+            return blame(self, i);
+    }
+    if (*call->scratch.kept && check_kept(*call->scratch.kept) < 0) {
+        prefix_error("%U()", self->name);
+        return -1;
+    }
+    return 0;
+}
+
+/* ---- results ---- */
+
+static inline PyObject *output(Function *self, Call *call, int position) {
+    int i = self->returned[position];
+    if (UNLIKELY(self->arguments[i].mode == OUT_ARRAY)) {
+        Type *element = self->arguments[i].type;
+        Struct *block = call->cells[i].p;
+        return strcmp(element->kind.name, "bytes") == 0
+                   ? PyBytes_FromStringAndSize(block->data, block->size)
+                   : load_elements(element, block->data, block->size / element->size, block);
+    }
+    Type *type = call->types[i];
+    return is_kind(type, &struct_kind) ? Py_NewRef(call->cells[i].p)
+                                       : type->kind.load(type, &call->cells[i], NULL);
+}
+
+static inline PyObject *succeeded(Function *self, Call *call) {
+    bool checked = self->fail != NULL;
+    if (self->outputs == 0)
+        return Py_NewRef(checked ? Py_None : self->success);
+    if (self->outputs == 1 && checked)
+        return output(self, call, 0);
+    PyObject *result = PyTuple_New(self->outputs + !checked);
+    if (result && !checked)
+        PyTuple_SET_ITEM(result, 0, Py_NewRef(PyTuple_GET_ITEM(self->success, 0)));
+    for (int position = 0; result && position < self->outputs; position++) {
+        PyObject *value = output(self, call, position);
+        if (value)
+            PyTuple_SET_ITEM(result, position + !checked, value);
+        else
+            Py_CLEAR(result);
+    }
+    return result;
+}
+
+/* For the few functions that return a value and cannot fail. */
+static COLD PyObject *returned_value(Function *self, Value *returned) {
+    PyObject *value = self->result->kind.load(self->result, returned, NULL);
+    return !value || self->fail ? value : Py_BuildValue("ON", PyTuple_GET_ITEM(self->success, 0), value);
+}
+
+static COLD PyObject *failed(Function *self, Value *returned, PyObject *const *args) {
+    PyObject *status = raise_guarded() ? NULL : self->status->kind.load(self->status, returned, NULL);
+    if (!status)
+        return NULL;
+    PyObject *result = NULL;
+    if (self->fail) {
+        PyObject *first = self->required ? args[0] : Py_None;
+        raise_returned(PyObject_CallFunctionObjArgs(self->fail, self->name, status, first, NULL));
+    } else if ((result = PyTuple_New(1 + self->outputs))) {
+        for (int i = 0; i <= self->outputs; i++)
+            PyTuple_SET_ITEM(result, i, Py_NewRef(i ? Py_None : status));
+    }
+    Py_DECREF(status);
+    return result;
+}
+
+/* ---- the call ---- */
+
+static COLD Symbol resolve(Function *self) {
+    PyObject *address = PyObject_CallOneArg(self->resolve, self->name);
+    Symbol symbol = address ? (Symbol)(uintptr_t)PyLong_AsVoidPtr(address) : NULL;
+    Py_XDECREF(address);
+    return self->symbol = symbol;
+}
+
+static PyObject *function_call(Function *self, PyObject *const *args, size_t flags, PyObject *keywords) {
+    PyObject *bound[MAX_ARGUMENTS];
+    if (UNLIKELY(keywords || PyVectorcall_NARGS(flags) != self->inputs)) {
+        if (bind_arguments(PyUnicode_AsUTF8(self->name), self->parameters, self->required, args,
+                           PyVectorcall_NARGS(flags), keywords, bound) < 0)
+            return NULL;
+        args = bound;
+    }
+    Call call;
+    _Alignas(8) char stack[STACK_BYTES];
+    PyObject *kept = NULL, *result = NULL;
+    call.scratch = (Scratch){&kept, stack, stack + STACK_BYTES, -1};
+    Symbol symbol = self->symbol;
+    if (prepare_all(self, &call, args) == 0 && (symbol || (symbol = resolve(self)))) {
+        PyThreadState *thread = self->keeps_gil ? NULL : PyEval_SaveThread();
+        Value returned = self->shape(symbol, call.slots);
+        if (thread)
+            PyEval_RestoreThread(thread);
+        result = UNLIKELY(self->result)       ? returned_value(self, &returned)
+                 : UNLIKELY(returned.i4 != 0) ? failed(self, &returned, args)
+                                              : succeeded(self, &call);
+    }
+    Py_XDECREF(kept);
+    return result;
+}
+
+/* ---- making one ---- */
+
+static int add_argument(Function *self, PyObject *row) {
+    Argument *argument = &self->arguments[self->count];
+    const char *mode;
+    PyObject *type;
+    int optional;
+    if (!PyArg_ParseTuple(row, "sOiip", &mode, &type, &argument->link, &argument->bias, &optional))
+        return -1;
+    while (argument->mode < OUT_ARRAY && strcmp(mode_names[argument->mode], mode) != 0)
+        argument->mode++;
+    Mode m = argument->mode;
+    if (m == KEYED_IN || m == KEYED_OUT)
+        argument->keyed = type;
+    else
+        argument->type = (Type *)type;
+    argument->optional = optional;
+    bool is_output = m == OUT || m == KEYED_OUT || m == OUT_ARRAY;
+    argument->source = is_output ? -1 : self->inputs++;
+    if (!is_output && !(m == INOUT && optional))
+        self->required = self->inputs;
+    if (is_output || m == INOUT)
+        self->returned[self->outputs++] = (uint8_t)self->count;
+    self->linked |= argument->link >= 0 || argument->bias;
+    self->count++;
+    return 0;
+}
+
+static int function_fill(Function *self, const char *shape, PyObject *rows) {
+    for (const Shape *known = shapes; known->name; known++)
+        if (strcmp(known->name, shape) == 0)
+            self->shape = known->call;
+    if (!self->shape || PyTuple_GET_SIZE(rows) > MAX_ARGUMENTS) {
+        PyErr_Format(PyExc_ValueError, "the engine was built without the shape '%s'", shape);
+        return -1;
+    }
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(rows); i++)
+        if (add_argument(self, PyTuple_GET_ITEM(rows, i)) < 0)
+            return -1;
+    self->success = Py_BuildValue("(N)", self->status->kind.load(self->status, &(Value){0}, NULL));
+    return self->success ? 0 : -1;
+}
+
+static PyObject *function_new(PyTypeObject *cls, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    Function *self = (Function *)cls->tp_alloc(cls, 0);
+    if (!self)
+        return NULL;
+    const char *shape;
+    PyObject *rows, *result;
+    int keeps_gil;
+    self->vectorcall = (vectorcallfunc)function_call;
+    self->description = Py_NewRef(args);
+    if (!PyArg_ParseTuple(args, "UUO!sO!O!OpOO", &self->name, &self->module, &PyTuple_Type, &self->parameters,
+                          &shape, &PyTuple_Type, &rows, &TypeType, &self->status, &result, &keeps_gil,
+                          &self->resolve, &self->fail) ||
+        function_fill(self, shape, rows) < 0) {
+        Py_DECREF(self);
+        return NULL;
+    }
+    self->keeps_gil = keeps_gil;
+    self->result = result == Py_None ? NULL : (Type *)result;
+    self->fail = self->fail == Py_None ? NULL : self->fail;
+    return (PyObject *)self;
+}
+
+static void function_dealloc(Function *self) {
+    Py_XDECREF(self->description);
+    Py_XDECREF(self->success);
+    Py_TYPE(self)->tp_free(self);
+}
+
+/* ---- looking like a Python function ---- */
+
+static PyObject *function_describe(PyObject *self, void *what) {
+    return PyObject_CallFunction(hooks.describe_function, "Os", self, what);
+}
+
+static PyObject *function_repr(Function *self) {
+    return PyUnicode_FromFormat("<function %U.%U>", self->module, self->name);
+}
+
+static PyObject *function_reduce(Function *self, PyObject *Py_UNUSED(none)) {
+    return Py_NewRef(self->name);
+}
+
+/* inspect and help() take only descriptors for routines. */
+static PyObject *function_get(PyObject *self, PyObject *Py_UNUSED(object), PyObject *Py_UNUSED(cls)) {
+    return Py_NewRef(self);
+}
+
+PyTypeObject FunctionType = {
+    TYPE_HEAD,
+    .tp_name = "cupola._engine.Function",
+    .tp_basicsize = sizeof(Function),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_vectorcall_offset = offsetof(Function, vectorcall),
+    .tp_call = PyVectorcall_Call,
+    .tp_new = function_new,
+    .tp_dealloc = (destructor)function_dealloc,
+    .tp_repr = (reprfunc)function_repr,
+    .tp_descr_get = function_get,
+    .tp_methods = (PyMethodDef[]){{"__reduce__", METHOD(function_reduce), METH_NOARGS, NULL}, {0}},
+    .tp_members = (PyMemberDef[]){{"__name__", T_OBJECT, offsetof(Function, name), READONLY, NULL},
+                                  {"__qualname__", T_OBJECT, offsetof(Function, name), READONLY, NULL},
+                                  {"__module__", T_OBJECT, offsetof(Function, module), READONLY, NULL},
+                                  {0}},
+    .tp_getset = (PyGetSetDef[]){{"__doc__", function_describe, NULL, NULL, "doc"},
+                                 {"__signature__", function_describe, NULL, NULL, "signature"},
+                                 {0}},
+};

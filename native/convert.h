@@ -1,0 +1,133 @@
+/* C values and their Python forms. One kind serves function arguments, struct fields and array elements. */
+#pragma once
+
+#include "engine.h"
+
+/* What a conversion leaves behind that C will point into. */
+typedef struct {
+    PyObject **kept;   /* a dict, made on demand: the address of a pointer -> what keeps its target alive */
+    char *next, *end;  /* stack space that lasts for the call; empty when storing into a struct */
+    Py_ssize_t extent; /* set by arrays (elements) and buffers (bytes); -1 for a raw address */
+} Scratch;
+
+typedef struct Type Type;
+typedef struct Struct Struct;
+
+typedef struct {
+    const char *name;
+    /* Writes the C form of `value` to `to`. Returns 0, or -1 with an exception. */
+    int (*store)(Type *type, PyObject *value, void *to, Scratch *scratch);
+    /* Reads the C value at `from`. `root` is the struct that owns that memory, or NULL. */
+    PyObject *(*load)(Type *type, void *from, Struct *root);
+} Kind;
+
+/* A kind with its details. Types that have a class are never freed: the two refer to each other. */
+struct Type {
+    PyObject_HEAD
+    Kind kind;
+    Py_ssize_t size, align;
+    bool is_signed, writable;
+    PyObject *name;
+    PyTypeObject *cls;       /* enum, handle, struct */
+    PyObject *members;       /* enum: number -> member */
+    PyObject *family;        /* struct, opaque handle: the interned C name that its typedefs share */
+    PyObject *accepts;       /* opaque handle: other families that may stand in for it */
+    Type *element;           /* array, list */
+    Py_ssize_t count_offset; /* list in a struct: where its length is, from the pointer */
+    Py_ssize_t count_size;   /* 0 if the struct holds no length */
+};
+
+/* An instance of CUstream, CUdeviceptr and their like. */
+typedef struct {
+    PyObject_HEAD
+    Type *type;
+    void *storage; /* &own, unless made with _ptr= */
+    uint64_t own;
+} Handle;
+
+/* An instance of a struct class, or a bare block of memory that a pointer member refers to. */
+struct Struct {
+    PyObject_HEAD
+    Type *type; /* for a block: the list type, or NULL */
+    char *data;
+    Py_ssize_t size;
+    Struct *root;     /* the struct that this is a view into, or NULL */
+    PyObject *kept;   /* roots only; see Scratch */
+    void *allocation; /* NULL for views */
+};
+
+extern PyTypeObject TypeType, HandleType, StructType, FieldType;
+extern const Kind handle_kind, struct_kind, array_kind, list_kind, kernel_params_kind;
+
+static inline bool is_handle(PyObject *value) {
+    return PyObject_TypeCheck(value, &HandleType);
+}
+static inline bool is_struct(PyObject *value) {
+    return PyObject_TypeCheck(value, &StructType);
+}
+static inline bool is_kind(const Type *type, const Kind *kind) {
+    return type->kind.store == kind->store;
+}
+
+static inline uint64_t read_integer(const void *from, Py_ssize_t size, bool is_signed) {
+#define READ(bits)                                                                                           \
+    {                                                                                                        \
+        uint##bits##_t number;                                                                               \
+        memcpy(&number, from, sizeof number);                                                                \
+        return is_signed ? (uint64_t)(int##bits##_t)number : number;                                         \
+    }
+    if (size == 4)
+        READ(32)
+    if (size == 8)
+        READ(64)
+    if (size == 2)
+        READ(16)
+    READ(8)
+#undef READ
+}
+
+/* Every platform that CUDA runs on is little-endian, so the low bytes come first. */
+static inline void write_integer(void *to, Py_ssize_t size, uint64_t number) {
+    if (size == 8)
+        memcpy(to, &number, 8);
+    else if (size == 4)
+        memcpy(to, &number, 4);
+    else
+        memcpy(to, &number, size == 2 ? 2 : 1);
+}
+
+static inline bool integer_fits(long long number, Py_ssize_t size, bool is_signed) {
+    if (size == 8)
+        return is_signed || number >= 0;
+    long long span = 1LL << (8 * size);
+    return is_signed ? number >= -span / 2 && number < span / 2 : number >= 0 && number < span;
+}
+
+static inline PyObject *make_integer(uint64_t number, bool is_signed) {
+    return is_signed ? PyLong_FromLongLong((long long)number) : PyLong_FromUnsignedLongLong(number);
+}
+
+int store_integer(Type *type, PyObject *value, void *to, Scratch *scratch);
+int store_address(Type *type, PyObject *value, void *to, Scratch *scratch);
+int wrong_type(PyObject *value, const char *format, ...);
+Type *type_of_class(PyTypeObject *cls);
+
+/* Keeps `object` alive for as long as the pointer stored at `pointer`. */
+int keep(Scratch *scratch, void *pointer, PyObject *object);
+
+PyObject *handle_class(PyObject *module, PyObject *name);
+Struct *new_struct(Type *type);
+Struct *new_block(Type *type, Py_ssize_t count, Py_ssize_t size, Py_ssize_t align);
+Struct *as_struct(Type *type, PyObject *value);
+int copy_struct(Struct *source, void *to, Scratch *scratch);
+/* Raises ValueError if a count in `value` is larger than the list that it goes with. */
+int check_counts(Struct *value);
+PyObject *load_elements(Type *element, char *from, Py_ssize_t count, Struct *root);
+int init_kernel_params(void);
+
+static inline Struct *root_of(Struct *value) {
+    return value->root ? value->root : value;
+}
+static inline bool points_to(const void *pointer, const Struct *block) {
+    return read_integer(pointer, 8, false) == (uintptr_t)block->data;
+}

@@ -1,0 +1,235 @@
+/* The C base types of cupola.core: only what the benchmark needs. Their Python subclasses do the rest. */
+#pragma once
+
+#include "engine.h"
+
+/* ---- the driver ---- */
+
+typedef struct {
+    unsigned id, pad;
+    unsigned value[16];
+} LaunchAttribute;
+
+typedef struct {
+    unsigned grid[3], block[3], shared;
+    void *stream;
+    LaunchAttribute *attributes;
+    unsigned attribute_count;
+} DriverConfig;
+
+// clang-format off
+#define DRIVER_CALLS(X) \
+    X(cuCtxGetCurrent, void **) \
+    X(cuCtxGetDevice, int *) \
+    X(cuCtxPushCurrent, void *) \
+    X(cuCtxPopCurrent, void **) \
+    X(cuEventCreate, void **, unsigned) \
+    X(cuEventRecord, void *, void *) \
+    X(cuEventDestroy, void *) \
+    X(cuStreamWaitEvent, void *, void *, unsigned) \
+    X(cuStreamIsCapturing, void *, int *) \
+    X(cuStreamDestroy, void *) \
+    X(cuMemAllocFromPoolAsync, uint64_t *, size_t, void *, void *) \
+    X(cuMemFreeAsync, uint64_t, void *) \
+    X(cuMemPoolDestroy, void *) \
+    X(cuLaunchKernelEx, const DriverConfig *, void *, void **, void **)
+// clang-format on
+
+#define AS_POINTER(name, ...) int (*name)(__VA_ARGS__);
+extern struct Driver {
+    DRIVER_CALLS(AS_POINTER)
+} driver;
+extern SHARED bool driver_loaded;
+int load_driver(void);
+
+/* A run of driver calls in one context, with the GIL released. The first failure ends the run. */
+typedef struct {
+    PyThreadState *thread;
+    bool pushed;
+    int status;
+    const char *failed;
+} Section;
+
+#define CALL(section, name, ...)                                                                             \
+    do {                                                                                                     \
+        if (!(section)->status && UNLIKELY((section)->status = driver.name(__VA_ARGS__)))                    \
+            (section)->failed = #name;                                                                       \
+    } while (0)
+
+/* A NULL `context` leaves the current one. Needs the driver loaded. */
+static inline void enter(Section *section, void *context) {
+    *section = (Section){.thread = PyEval_SaveThread()};
+    void *current = NULL;
+    if (context)
+        CALL(section, cuCtxGetCurrent, &current);
+    if (UNLIKELY(current != context)) {
+        CALL(section, cuCtxPushCurrent, context);
+        section->pushed = !section->status;
+    }
+}
+
+int raise_driver_error(const char *function, int status);
+
+/* Restores the caller's context. Returns 0, or -1 with the exception for the call that failed. */
+static inline int leave(Section *section) {
+    void *popped;
+    if (UNLIKELY(section->pushed))
+        driver.cuCtxPopCurrent(&popped);
+    PyEval_RestoreThread(section->thread);
+    return UNLIKELY(section->status) ? raise_driver_error(section->failed, section->status) : 0;
+}
+
+/* ---- resources ---- */
+
+enum { ANY_DEVICE = -1, UNKNOWN_DEVICE = -2 };
+
+/* Something that the driver must be told to release. Being open is one hold on it; a call that is using it
+ * and a child that depends on it are others. It is released with the last hold, so close() never pulls it
+ * from under another thread, a buffer or an exported tensor. */
+typedef struct Resource Resource;
+struct Resource {
+    PyObject_HEAD
+    SHARED Py_ssize_t holds;
+    SHARED bool open;
+    void *handle;
+    void *context; /* NULL for the default streams, which belong to whichever context is current */
+    int device;
+    int (*release)(Resource *); /* NULL if the handle is borrowed */
+    Resource *parent;           /* held */
+    PyObject *owner;            /* kept alive until the release */
+};
+
+typedef struct {
+    Resource base;
+    void *SHARED spare_event; /* for ordering this stream after another */
+    bool owns_handle;
+} Stream;
+
+typedef struct {
+    Resource base;
+    unsigned flags;
+} Event;
+
+/* Its parent is the stream that will free it; its `device` is where kernels can use it with no more checks.
+ */
+typedef struct {
+    Resource base;
+    size_t size;
+    PyObject *memory_resource;
+} Buffer;
+
+extern PyTypeObject ResourceType, StreamType, EventType, BufferType, PoolType, DeviceType, KernelType,
+    ConfigType;
+
+int raise_closed(Resource *self);
+int release_resource(Resource *self);
+
+static inline int hold(Resource *self) {
+#ifdef Py_GIL_DISABLED
+    Py_ssize_t holds = self->holds;
+    do {
+        if (!holds || !self->open)
+            return raise_closed(self);
+    } while (!__atomic_compare_exchange_n((Py_ssize_t *)&self->holds, &holds, holds + 1, true,
+                                          __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+#else
+    if (UNLIKELY(!self->open))
+        return raise_closed(self);
+    self->holds++;
+#endif
+    return 0;
+}
+
+/* Never raises: a release that fails here has no caller to tell, so it warns. */
+void release_or_warn(Resource *self);
+static inline void drop(Resource *self) {
+    if (UNLIKELY(--self->holds == 0))
+        release_or_warn(self);
+}
+
+/* Stores `value` and returns what was there, as one step. */
+#ifdef Py_GIL_DISABLED
+#include <stdatomic.h>
+#define EXCHANGE(place, value) atomic_exchange(&(place), value)
+#else
+#define EXCHANGE(place, value)                                                                               \
+    __extension__({                                                                                          \
+        __auto_type was = (place);                                                                           \
+        (place) = (value);                                                                                   \
+        was;                                                                                                 \
+    })
+#endif
+
+/* An instance of the class in `hook`, not yet open. */
+Resource *new_resource(PyObject *cls);
+static inline void open_resource(Resource *self, void *handle, void *context, int device,
+                                 int (*release)(Resource *)) {
+    self->handle = handle;
+    self->context = context;
+    self->device = device;
+    self->release = release;
+    self->holds = 1;
+    self->open = true;
+}
+PyObject *close_resource(Resource *self, PyObject *none);
+int traverse_resource(Resource *self, visitproc visit, void *arg);
+PyObject *stop_finalizers(PyObject *module, PyObject *none);
+int init_resources(void);
+
+/* ---- streams, events, memory ---- */
+
+/* A new reference to the Stream that `value` stands for, held; undo with put_stream(). */
+Stream *take_stream(PyObject *value);
+static inline void put_stream(Stream *stream) {
+    drop(&stream->base);
+    Py_DECREF(stream);
+}
+
+/* The context and the device of a stream; for a default stream, the current ones. */
+int locate_stream(Stream *stream, void **context, int *device);
+
+/* Makes `stream` wait for what is now queued on each of `others`, which share its context. */
+void order_after(Section *section, Stream *stream, void **spare_event, void *const *others, int count);
+void return_spare_event(Stream *stream, void *event);
+
+PyObject *create_event(void *context, int device, PyObject *options);
+PyObject *allocate_from_pool(PyObject *pool, PyObject *size, PyObject *stream);
+int bind_allocation(PyObject *const *args, Py_ssize_t count, PyObject *keywords, PyObject **bound);
+PyObject *export_dlpack(Buffer *self, PyObject *args);
+
+/* ---- launching ---- */
+
+typedef struct {
+    PyObject_HEAD
+    unsigned grid[3], block[3], cluster[3]; /* cluster is all zeros if unset */
+    unsigned shared;
+    int priority, policy; /* policy is the driver's number plus one, or 0 if unset */
+    char cooperative, programmatic;
+} Config;
+
+enum { MAX_ATTRIBUTES = 5, MAX_PRODUCERS = 4 };
+int fill_config(const Config *config, DriverConfig *to);
+
+/* What the arrays among one launch's arguments have in common. */
+typedef struct {
+    int device;
+    void *stream;                   /* the launch's, with 0 spelled as the legacy default stream */
+    void *producers[MAX_PRODUCERS]; /* other streams that may still be writing them */
+    int producer_count;
+    const void *asked; /* the last library that was asked for its current stream */
+} Arrays;
+
+typedef enum { IS_OTHER, IS_INTEGER, IS_FLOAT, IS_CUPY, IS_DLPACK } Category;
+
+/* Sorts a value by its type, once per type. For IS_DLPACK, `table` is the producer's C table. */
+Category classify(PyObject *value, const void **table);
+
+/* Gives the address of an array that is plainly right: on the launch's device, contiguous, and with its
+ * element's bit set in `elements`. Otherwise returns false, with no exception set. */
+bool plain_array(PyObject *value, uint64_t elements, Arrays *arrays, uint64_t *address);
+
+PyObject *describe_array(PyObject *module, PyObject *source);
+int init_arrays(void);
+
+extern const char launch_doc[];
+PyObject *launch(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *keywords);

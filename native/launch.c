@@ -1,0 +1,257 @@
+/* launch(). It packs the arguments that are plainly right; any other goes to Python, which converts it or
+ * says what is wrong. So the rules are written once, in cupola.core, and this file may only accept less. */
+#include "convert.h"
+#include "core.h"
+#include <math.h>
+
+enum { STACK_PARAMETERS = 32, STACK_BYTES = 1024 };
+
+/* What a parameter takes without help from Python. */
+enum {
+    TAKES_SIGNED = 1,
+    TAKES_UNSIGNED = 2,
+    TAKES_FLOAT = 4,
+    TAKES_INTEGER_AS_FLOAT = 8,
+    TAKES_ARRAY = 16,
+    TAKES_SIZED = 32,
+};
+
+typedef struct {
+    unsigned takes, size, offset;
+    unsigned misalignment; /* the bits that must be clear in an array's address */
+    unsigned long long elements;
+} Parameter;
+
+typedef struct {
+    PyObject_HEAD
+    void *handle;
+    Py_ssize_t count, bytes;
+    Parameter *parameters;
+} Kernel;
+
+/* ---- Kernel ---- */
+
+static PyObject *kernel_adopt(PyTypeObject *cls, PyObject *args) {
+    unsigned long long handle;
+    PyObject *rows;
+    Kernel *self =
+        PyArg_ParseTuple(args, "KO!", &handle, &PyTuple_Type, &rows) ? (Kernel *)cls->tp_alloc(cls, 0) : NULL;
+    if (!self)
+        return NULL;
+    self->handle = (void *)(uintptr_t)handle;
+    self->count = PyTuple_GET_SIZE(rows);
+    if (!(self->parameters = PyMem_Calloc((size_t)self->count + 1, sizeof(Parameter))))
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; !PyErr_Occurred() && i < self->count; i++) {
+        Parameter *p = &self->parameters[i];
+        PyArg_ParseTuple(PyTuple_GET_ITEM(rows, i), "IIIK", &p->takes, &p->size, &p->misalignment,
+                         &p->elements);
+        p->offset = (unsigned)self->bytes;
+        self->bytes += (p->size + 7) & ~7u;
+    }
+    if (PyErr_Occurred())
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static void kernel_dealloc(Kernel *self) {
+    PyMem_Free(self->parameters);
+    Py_TYPE(self)->tp_free(self);
+}
+
+PyTypeObject KernelType = {
+    TYPE_HEAD,
+    .tp_name = "cupola._engine.Kernel",
+    .tp_basicsize = sizeof(Kernel),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+    .tp_dealloc = (destructor)kernel_dealloc,
+    .tp_methods = (PyMethodDef[]){{"_adopt", METHOD(kernel_adopt), METH_VARARGS | METH_CLASS, NULL}, {0}},
+    .tp_members = (PyMemberDef[]){{"_address", T_ULONGLONG, offsetof(Kernel, handle), READONLY, NULL}, {0}},
+};
+
+/* ---- arguments ---- */
+
+static inline bool pack_float(const Parameter *p, double number, void *to) {
+    float narrow = (float)number;
+    if (p->size == 8)
+        memcpy(to, &number, 8);
+    else
+        memcpy(to, &narrow, 4);
+    return p->size == 8 || isfinite(narrow);
+}
+
+static inline bool pack_integer(const Parameter *p, PyObject *value, void *to) {
+    int overflow;
+    long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
+    if (overflow)
+        return false;
+    if (p->takes & TAKES_INTEGER_AS_FLOAT)
+        return pack_float(p, (double)number, to);
+    memcpy(to, &number, 8);
+    return ((p->takes & TAKES_SIGNED) && integer_fits(number, p->size, true)) ||
+           ((p->takes & TAKES_UNSIGNED) && integer_fits(number, p->size, false));
+}
+
+/* Where only the parameter's size is known, a NumPy scalar is taken at its word. */
+static bool pack_sized(const Parameter *p, PyObject *value, void *to) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0)
+        return false;
+    bool fits = view.len == p->size;
+    if (fits)
+        memcpy(to, view.buf, p->size);
+    PyBuffer_Release(&view);
+    return fits;
+}
+
+/* NumPy's scalars and the bindings' handles. */
+static bool pack_other_number(const Parameter *p, PyObject *value, void *to) {
+    const void *table;
+    Category category = classify(value, &table);
+    bool packed = false;
+    if (p->takes & TAKES_SIZED) {
+        packed = (category == IS_INTEGER || category == IS_FLOAT) && pack_sized(p, value, to);
+    } else if (category == IS_INTEGER) {
+        PyObject *number = PyNumber_Index(value);
+        packed = number && pack_integer(p, number, to);
+        Py_XDECREF(number);
+    } else if (category == IS_FLOAT && (p->takes & TAKES_FLOAT)) {
+        packed = pack_float(p, PyFloat_AsDouble(value), to) && !PyErr_Occurred();
+    }
+    if (!packed)
+        PyErr_Clear();
+    return packed;
+}
+
+static inline bool is_buffer(PyObject *value) {
+    return Py_IS_TYPE(value, (PyTypeObject *)hooks.Buffer) ||
+           (!PyLong_CheckExact(value) && !PyFloat_CheckExact(value) &&
+            PyObject_TypeCheck(value, &BufferType));
+}
+
+static inline bool pack_buffer(const Parameter *p, Resource *buffer, int device, void *to) {
+    memcpy(to, &buffer->handle, 8);
+    return (p->takes & TAKES_ARRAY) && (buffer->device == device || buffer->device == ANY_DEVICE) &&
+           !((uintptr_t)buffer->handle & p->misalignment);
+}
+
+static inline bool pack(const Parameter *p, PyObject *value, Arrays *arrays, void *to) {
+    if (PyLong_CheckExact(value))
+        return pack_integer(p, value, to);
+    if (PyFloat_CheckExact(value))
+        return (p->takes & TAKES_FLOAT) && pack_float(p, PyFloat_AS_DOUBLE(value), to);
+    if ((p->takes & TAKES_ARRAY) && plain_array(value, p->elements, arrays, to))
+        return !(*(uint64_t *)to & p->misalignment);
+    return pack_other_number(p, value, to);
+}
+
+static COLD int pack_in_python(Kernel *kernel, Py_ssize_t i, PyObject *value, Stream *stream, void *to) {
+    PyObject *bytes = PyObject_CallFunction(hooks.convert_argument, "OnOO", kernel, i, value, stream);
+    bool fits = bytes && PyBytes_Check(bytes) && PyBytes_GET_SIZE(bytes) == kernel->parameters[i].size;
+    if (fits)
+        memcpy(to, PyBytes_AS_STRING(bytes), kernel->parameters[i].size);
+    else if (bytes)
+        PyErr_Format(PyExc_SystemError, "kernel argument %zd was converted to %R", i + 1, bytes);
+    Py_XDECREF(bytes);
+    return fits ? 0 : -1;
+}
+
+/* ---- the launch ---- */
+
+static int submit(Stream *stream, Config *config, Kernel *kernel, Arrays *arrays, void **pointers) {
+    LaunchAttribute attributes[MAX_ATTRIBUTES];
+    DriverConfig native = {.stream = stream->base.handle, .attributes = attributes};
+    if (fill_config(config, &native) < 0)
+        return -1;
+    void *event = arrays->producer_count ? EXCHANGE(stream->spare_event, NULL) : NULL;
+    Section section;
+    enter(&section, stream->base.context);
+    if (arrays->producer_count)
+        order_after(&section, stream, &event, arrays->producers, arrays->producer_count);
+    CALL(&section, cuLaunchKernelEx, &native, kernel->handle, pointers, NULL);
+    int result = leave(&section);
+    return_spare_event(stream, event);
+    return result;
+}
+
+/* Lets Python add to the driver's error what it can tell from the kernel and the configuration. */
+static COLD void explain(Stream *stream, Config *config, Kernel *kernel) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    Py_XDECREF(PyObject_CallFunctionObjArgs(hooks.launch_error, error, stream, config, kernel, NULL));
+    PyErr_Restore(type, error, traceback);
+}
+
+/* `space` has room for a pointer and a Resource * per parameter, and then for the values. */
+static int pack_and_submit(Stream *stream, Config *config, Kernel *kernel, PyObject *const *values,
+                           void **space) {
+    void **pointers = space, *context;
+    Resource **held = (Resource **)(space + kernel->count);
+    char *packed = (char *)(space + 2 * kernel->count);
+    Arrays arrays = {.stream = stream->base.handle ? stream->base.handle : (void *)1};
+    Py_ssize_t holding = 0;
+    int result = locate_stream(stream, &context, &arrays.device);
+    for (Py_ssize_t i = 0; result == 0 && i < kernel->count; i++) {
+        const Parameter *p = &kernel->parameters[i];
+        PyObject *value = values[i];
+        void *to = pointers[i] = packed + p->offset;
+        bool done;
+        if (!is_buffer(value))
+            done = pack(p, value, &arrays, to);
+        else if (((Resource *)value)->open && (result = hold((Resource *)value)) == 0)
+            done = pack_buffer(p, held[holding++] = (Resource *)value, arrays.device, to);
+        else
+            done = false;
+        if (UNLIKELY(!done) && result == 0)
+            result = pack_in_python(kernel, i, value, stream, to);
+    }
+    if (result == 0 && UNLIKELY((result = submit(stream, config, kernel, &arrays, pointers)) < 0))
+        explain(stream, config, kernel);
+    while (holding)
+        drop(held[--holding]);
+    return result;
+}
+
+static inline bool is_instance(PyObject *value, PyTypeObject *base) {
+    return Py_TYPE(value)->tp_base == base || PyObject_TypeCheck(value, base);
+}
+
+const char launch_doc[] = "launch($module, stream, config, kernel, *kernel_args)\n--\n\n"
+                          "Queue `kernel` on `stream`. Each argument is first checked against the kernel's "
+                          "signature, and a wrong one\n"
+                          "raises TypeError, ValueError or OverflowError.";
+
+PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *bound[3];
+    if (UNLIKELY(keywords && count > 3))
+        return PyErr_Format(PyExc_TypeError, "launch() takes the kernel's arguments by position only");
+    if (UNLIKELY(keywords || count < 3)) {
+        if (bind_arguments("launch", signatures.launch, 3, args, count, keywords, bound) < 0)
+            return NULL;
+        args = bound;
+        count = 3;
+    }
+    if (!is_instance(args[1], &ConfigType))
+        return PyErr_Format(PyExc_TypeError, "launch() takes a LaunchConfig second, not %s",
+                            Py_TYPE(args[1])->tp_name);
+    if (!is_instance(args[2], &KernelType))
+        return PyErr_Format(PyExc_TypeError, "launch() takes a Kernel third, not %s",
+                            Py_TYPE(args[2])->tp_name);
+    Kernel *kernel = (Kernel *)args[2];
+    if (UNLIKELY(count - 3 != kernel->count)) {
+        raise_returned(PyObject_CallFunction(hooks.count_error, "On", kernel, count - 3));
+        return NULL;
+    }
+    void *stack[2 * STACK_PARAMETERS + STACK_BYTES / sizeof(void *)];
+    size_t needed = 2 * sizeof(void *) * (size_t)kernel->count + (size_t)kernel->bytes + 8;
+    void **space = needed <= sizeof stack ? stack : PyMem_Malloc(needed);
+    Stream *stream = space ? take_stream(args[0]) : (Stream *)PyErr_NoMemory();
+    int result = stream ? pack_and_submit(stream, (Config *)args[1], kernel, args + 3, space) : -1;
+    if (stream)
+        put_stream(stream);
+    if (space != stack)
+        PyMem_Free(space);
+    return result < 0 ? NULL : Py_NewRef(Py_None);
+}

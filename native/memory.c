@@ -1,0 +1,214 @@
+/* Buffers, and the pools that they come from. */
+#include "core.h"
+
+/* ---- buffers ---- */
+
+static int release_to_pool(Resource *self) {
+    Section section;
+    enter(&section, self->context);
+    CALL(&section, cuMemFreeAsync, (uintptr_t)self->handle, self->parent->handle);
+    return leave(&section);
+}
+
+static int release_to_resource(Resource *self) {
+    PyObject *done = PyObject_CallMethod((PyObject *)self, "_deallocate", NULL);
+    Py_XDECREF(done);
+    return done ? 0 : -1;
+}
+
+/* Takes over the caller's reference to `stream` and its hold. */
+static int set_stream(Buffer *self, Stream *stream) {
+    void *context;
+    int device;
+    if (locate_stream(stream, &context, &device) < 0) {
+        put_stream(stream);
+        return -1;
+    }
+    Stream *previous;
+    Py_BEGIN_CRITICAL_SECTION(self);
+    previous = (Stream *)self->base.parent;
+    self->base.parent = &stream->base;
+    self->base.context = context;
+    Py_END_CRITICAL_SECTION();
+    if (previous)
+        put_stream(previous);
+    return 0;
+}
+
+static PyObject *buffer_set_stream(Buffer *self, PyObject *value) {
+    if (hold(&self->base) < 0)
+        return NULL;
+    Stream *stream = take_stream(value);
+    int result = stream ? set_stream(self, stream) : -1;
+    drop(&self->base);
+    return result < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *buffer_close(Buffer *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *stream = NULL;
+    if (UNLIKELY(count || keywords) &&
+        bind_arguments("close", signatures.close, 0, args, count, keywords, &stream) < 0)
+        return NULL;
+    if (stream && stream != Py_None && self->base.open) {
+        PyObject *done = buffer_set_stream(self, stream);
+        if (!done)
+            return NULL;
+        Py_DECREF(done);
+    }
+    return close_resource(&self->base, NULL);
+}
+
+static PyObject *buffer_adopt(PyTypeObject *cls, PyObject *args) {
+    unsigned long long address, size;
+    PyObject *memory_resource, *owner, *given;
+    if (!PyArg_ParseTuple(args, "KKOOO", &address, &size, &memory_resource, &owner, &given))
+        return NULL;
+    Buffer *self = (Buffer *)cls->tp_alloc(cls, 0);
+    if (!self)
+        return NULL;
+    Stream *stream = given == Py_None ? NULL : take_stream(given);
+    if (given != Py_None && (!stream || set_stream(self, stream) < 0)) {
+        Py_DECREF(self);
+        return NULL;
+    }
+    bool owned = memory_resource != Py_None;
+    self->size = size;
+    self->memory_resource = Py_NewRef(memory_resource);
+    self->base.owner = Py_NewRef(owner);
+    open_resource(&self->base, (void *)(uintptr_t)address, self->base.context, UNKNOWN_DEVICE,
+                  owned ? release_to_resource : NULL);
+    return (PyObject *)self;
+}
+
+static int buffer_traverse(Buffer *self, visitproc visit, void *arg) {
+    Py_VISIT(self->memory_resource);
+    return traverse_resource(&self->base, visit, arg);
+}
+
+static void buffer_dealloc(Buffer *self) {
+    PyObject_GC_UnTrack(self);
+    Py_CLEAR(self->memory_resource);
+    ResourceType.tp_dealloc((PyObject *)self);
+}
+
+PyTypeObject BufferType = {
+    TYPE_HEAD,
+    .tp_name = "cupola._engine.Buffer",
+    .tp_base = &ResourceType,
+    .tp_basicsize = sizeof(Buffer),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
+    .tp_traverse = (traverseproc)buffer_traverse,
+    .tp_dealloc = (destructor)buffer_dealloc,
+    .tp_methods =
+        (PyMethodDef[]){
+            {"close", METHOD(buffer_close), METH_FASTCALL | METH_KEYWORDS,
+             "close($self, stream=None)\n--\n\n"
+             "Free the memory after the work now queued on `stream`, by default the one that allocated it.\n"
+             "Tensors made from the buffer through DLPack put that off until they are gone."},
+            {"_set_stream", METHOD(buffer_set_stream), METH_O, NULL},
+            {"_adopt", METHOD(buffer_adopt), METH_VARARGS | METH_CLASS, NULL},
+            {"_export", METHOD(export_dlpack), METH_VARARGS, NULL},
+            {0}},
+    .tp_members =
+        (PyMemberDef[]){{"_size", T_ULONGLONG, offsetof(Buffer, size), READONLY, NULL},
+                        {"_memory_resource", T_OBJECT, offsetof(Buffer, memory_resource), READONLY, NULL},
+                        {0}},
+};
+
+/* ---- pools ---- */
+
+typedef struct {
+    Resource base;
+    bool frees_directly; /* false if a subclass overrides deallocate() */
+} Pool;
+
+static int release_pool(Resource *self) {
+    Section section;
+    enter(&section, NULL);
+    CALL(&section, cuMemPoolDestroy, self->handle);
+    return leave(&section);
+}
+
+static PyObject *pool_open(Pool *self, PyObject *args) {
+    unsigned long long handle;
+    int device, owned, frees_directly;
+    if (!PyArg_ParseTuple(args, "Kipp", &handle, &device, &owned, &frees_directly) ||
+        (!driver_loaded && load_driver() < 0))
+        return NULL;
+    if (self->base.handle)
+        return PyErr_Format(PyExc_RuntimeError, "%s is already initialized", Py_TYPE(self)->tp_name);
+    self->frees_directly = frees_directly;
+    open_resource(&self->base, (void *)(uintptr_t)handle, NULL, device, owned ? release_pool : NULL);
+    Py_RETURN_NONE;
+}
+
+static int read_size(PyObject *value, size_t *size) {
+    PyObject *number = PyNumber_Index(value);
+    *size = number ? PyLong_AsSize_t(number) : (size_t)-1;
+    Py_XDECREF(number);
+    if (UNLIKELY(*size == (size_t)-1 && PyErr_Occurred())) {
+        prefix_error("allocate() got a size of %R", value);
+        return -1;
+    }
+    return 0;
+}
+
+static int fill_from_pool(Buffer *buffer, Pool *pool) {
+    Resource *base = &buffer->base;
+    uint64_t address = 0;
+    if (buffer->size) {
+        Section section;
+        enter(&section, base->context);
+        CALL(&section, cuMemAllocFromPoolAsync, &address, buffer->size, pool->base.handle,
+             base->parent->handle);
+        if (leave(&section) < 0)
+            return -1;
+    }
+    buffer->memory_resource = Py_NewRef(pool);
+    open_resource(base, (void *)(uintptr_t)address, base->context, pool->base.device,
+                  !address               ? NULL
+                  : pool->frees_directly ? release_to_pool
+                                         : release_to_resource);
+    return 0;
+}
+
+PyObject *allocate_from_pool(PyObject *pool, PyObject *size, PyObject *given) {
+    if (hold((Resource *)pool) < 0)
+        return NULL;
+    Buffer *buffer = (Buffer *)new_resource(hooks.Buffer);
+    Stream *stream = buffer && read_size(size, &buffer->size) == 0 ? take_stream(given) : NULL;
+    if (!stream || set_stream(buffer, stream) < 0 || fill_from_pool(buffer, (Pool *)pool) < 0)
+        Py_CLEAR(buffer);
+    drop((Resource *)pool);
+    return (PyObject *)buffer;
+}
+
+int bind_allocation(PyObject *const *args, Py_ssize_t count, PyObject *keywords, PyObject **bound) {
+    if (UNLIKELY(count > 1)) {
+        PyErr_SetString(PyExc_TypeError,
+                        "allocate() takes the stream by keyword: allocate(size, stream=...)");
+        return -1;
+    }
+    return bind_arguments("allocate", signatures.allocate, 2, args, count, keywords, bound);
+}
+
+static PyObject *pool_allocate(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+    PyObject *bound[2];
+    return bind_allocation(args, count, keywords, bound) < 0 ? NULL
+                                                             : allocate_from_pool(self, bound[0], bound[1]);
+}
+
+PyTypeObject PoolType = {
+    TYPE_HEAD,
+    .tp_name = "cupola._engine.Pool",
+    .tp_base = &ResourceType,
+    .tp_basicsize = sizeof(Pool),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_methods =
+        (PyMethodDef[]){
+            {"allocate", METHOD(pool_allocate), METH_FASTCALL | METH_KEYWORDS,
+             "allocate($self, size, *, stream)\n--\n\n"
+             "A Buffer of `size` bytes, usable from this point in `stream`, which will also free it."},
+            {"_open", METHOD(pool_open), METH_VARARGS, NULL},
+            {0}},
+};

@@ -1,0 +1,164 @@
+"""The C engine (native/). Private: nothing here checks its arguments as a public function would."""
+
+from collections.abc import Callable
+from inspect import Signature
+from typing import Any, Literal, Self, SupportsIndex
+
+from typing_extensions import CapsuleType
+
+def set_hooks(
+    *,
+    # bindings
+    describe_function: Callable[[Function, str], Any] = ...,  # its "doc" or its "signature"
+    kernel_param_type: Callable[[Any, Any], tuple[Type | None, Any]] = ...,
+    live_list: Callable[[list[Any], Any, str], list[Any]] = ...,  # wraps the value of an array field
+    # core
+    driver_address: Callable[[str], int] = ...,
+    driver_error: Callable[[str, int], Exception] = ...,
+    warn_unreleased: Callable[[str, BaseException], None] = ...,
+    Buffer: type[Buffer] = ...,
+    Event: type[Event] = ...,
+    as_stream: Callable[[Any], Stream] = ...,  # for anything that is not a Stream
+    event_flags: Callable[[Any], int] = ...,
+    find_device: Callable[[Any], Device] = ...,  # Device(...) off the fast path
+    classify_type: Callable[[type], object] = ...,  # a Category, or a DLPack exchange table
+    dtype_bit: Callable[[Any], int] = ...,
+    cupy_stream: Callable[[int], Any] = ...,
+    convert_argument: Callable[[Any, int, Any, Any], bytes] = ...,  # kernel, index, value, stream
+    launch_error: Callable[[BaseException, Any, Any, Any], None] = ...,  # error, stream, config, kernel
+    count_error: Callable[[Any, int], Exception] = ...,
+) -> None: ...
+
+# ---- bindings ----
+
+class Type:
+    name: str
+    size: int
+    align: int
+    cls: Any
+    def __new__(cls, kind: str, name: str, size: int, /, **details: Any) -> Self: ...
+    def read(self, address: int, /) -> Any: ...
+    def write(self, address: int, value: Any, /) -> tuple[object, int]:
+        """Returns what must stay alive, and the length of a buffer or list (-1 for anything else)."""
+
+class Handle:
+    def __index__(self) -> int: ...
+    def getPtr(self) -> int: ...
+
+def handle_class(name: str, /) -> type[Handle]: ...
+
+class Struct:
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    def getPtr(self) -> int: ...
+    def _has_pointers(self) -> bool: ...
+
+class Field:
+    is_list: bool
+    def __new__(cls, owner: Type, name: str, offset: int, type: Type, /) -> Self: ...
+
+class Function:
+    __name__: str
+    __signature__: Signature
+    def __new__(
+        cls,
+        name: str,
+        module: str,
+        parameters: tuple[str, ...],
+        shape: str,
+        arguments: tuple[Any, ...],
+        status: Type,
+        result: Type | None,
+        keeps_gil: bool,
+        resolve: Callable[[str], int],
+        fail: Callable[[str, int, object], Exception] | None,
+        /,
+    ) -> Self: ...
+    def __call__(self, *args: Any, **keywords: Any) -> Any: ...
+
+class Guard:
+    def __new__(cls, function: Callable[..., int], /) -> Self: ...
+    def __call__(self, *args: Any) -> int: ...
+
+# ---- core ----
+
+def stop_finalizers() -> None: ...
+
+class Resource:
+    _address: int
+    _context: int
+    _device: int
+    _parent: Any
+    _owner: object
+    @property
+    def is_closed(self) -> bool: ...
+    def close(self) -> None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *error: object) -> None: ...
+    def _hold(self) -> None: ...
+    def _drop(self) -> None: ...
+
+class Event(Resource):
+    _flags: int
+
+class Stream(Resource):
+    @classmethod
+    def _adopt(cls, handle: int, context: int, device: int, owned: bool, owner: object, /) -> Self: ...
+    def record(self, event: Event | None = None, options: Any = None) -> Any: ...
+
+class Buffer(Resource):
+    _size: int
+    _memory_resource: Any
+    @classmethod
+    def _adopt(cls, address: int, size: int, resource: Any, owner: object, stream: Any, /) -> Self: ...
+    def _export(self, device: tuple[int, int], versioned: bool, /) -> CapsuleType: ...
+    def close(self, stream: Any = None) -> None: ...
+    def _set_stream(self, stream: Any, /) -> None: ...
+
+class Pool(Resource):
+    def _open(self, handle: int, device: int, owned: bool, frees_directly: bool, /) -> None: ...
+    def allocate(self, size: SupportsIndex, *, stream: Any) -> Any: ...
+
+class Device:
+    _context: int
+    _pool: Pool | None
+    @property
+    def device_id(self) -> int: ...
+    def __new__(cls, device_id: Device | SupportsIndex | None = None) -> Self: ...
+    @classmethod
+    def _all(cls, count: int, /) -> tuple[Self, ...]: ...
+    def create_event(self, options: Any = None) -> Any: ...
+    def allocate(self, size: SupportsIndex, *, stream: Any) -> Any: ...
+
+class Kernel:
+    _address: int
+    @classmethod
+    def _adopt(cls, handle: int, parameters: tuple[tuple[int, int, int, int], ...], /) -> Self: ...
+
+class Config:
+    grid: Any
+    cluster: Any
+    block: Any
+    shmem_size: int
+    is_cooperative: bool
+    programmatic_stream_serialization: bool
+    cluster_scheduling_policy_preference: str | None
+    priority: int
+    def __init__(
+        self,
+        grid: Any = None,
+        cluster: Any = None,
+        block: Any = None,
+        shmem_size: SupportsIndex | None = None,
+        is_cooperative: bool = False,
+        programmatic_stream_serialization: bool = False,
+        cluster_scheduling_policy_preference: Literal["DEFAULT", "SPREAD", "LOAD_BALANCING"] | None = None,
+        priority: SupportsIndex | None = None,
+    ) -> None: ...
+
+def describe_array(
+    source: object, /
+) -> tuple[int, tuple[int, int], tuple[int, int, int], bool, bool, int | None] | None:
+    """Reads a DLPack capsule, or an object with an exchange table, as
+    (address, device, dtype, is contiguous, is empty, the producer's stream)."""
+
+def launch(stream: Any, config: Config, kernel: Kernel, *kernel_args: Any) -> None: ...

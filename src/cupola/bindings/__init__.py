@@ -1,0 +1,1 @@
+"""CUDA's C functions. `driver` and `nvrtc` return `(status, *outputs)`; their twins in `checked` raise."""

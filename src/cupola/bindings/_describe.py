@@ -1,0 +1,37 @@
+"""A function's signature and docstring, made when `inspect` or `help` asks."""
+
+from inspect import Parameter, Signature
+from typing import Any
+
+from .._engine import Function
+from ._library import library
+
+_MANUALS = {
+    "driver": "https://docs.nvidia.com/cuda/cuda-driver-api/",
+    "nvrtc": "https://docs.nvidia.com/cuda/nvrtc/",
+}
+_OUTPUTS = ("out", "keyed_out", "out_array")
+
+
+def describe(function: Function, what: str) -> Any:
+    owner = library(function.__module__.rpartition(".")[2])
+    result, arguments = owner.entry(function.__name__)[5:7]
+    signature = Signature(
+        [
+            Parameter(
+                name,
+                Parameter.POSITIONAL_OR_KEYWORD,
+                default=0 if mode == "inout" and optional else Parameter.empty,
+            )
+            for name, mode, *_, optional in arguments
+            if mode not in _OUTPUTS
+        ]
+    )
+    if what == "signature":
+        return signature
+    returned = (
+        ["result"] if result else [name for name, mode, *_ in arguments if mode in (*_OUTPUTS, "inout")]
+    )
+    if function.__module__ == owner.module:
+        returned.insert(0, "status")
+    return f"{function.__name__}{signature} -> {', '.join(returned) or None}\n\nSee {_MANUALS[owner.name]}"
