@@ -126,7 +126,8 @@ KERNEL binary_search(const int *sorted, int n, const int *keys, int *out) {
 KERNEL stencil_with_halo(int n, const int *in, int *out) {
     __shared__ int tile[128 + 6];
     int first = blockIdx.x * 128 - 3;
-    for (int i = threadIdx.x; i < 134; i += 128) tile[i] = first + i >= 0 && first + i < n ? in[first + i] : 0;
+    for (int i = threadIdx.x; i < 134; i += 128)
+        tile[i] = first + i >= 0 && first + i < n ? in[first + i] : 0;
     __syncthreads();
     if (INDEX >= n) return;
     int sum = 0;

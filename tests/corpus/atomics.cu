@@ -95,3 +95,17 @@ KERNEL barrier_across_blocks(int *arrived, volatile int *values, int *out) {
     __syncthreads();
     out[INDEX] = values[gridDim.x - 1 - blockIdx.x];
 }
+
+// Small whole numbers, so that the order does not matter.
+KERNEL vector_and_short_atomics(const float2 *in, float2 *sums, unsigned short *counts) {
+#if __CUDA_ARCH__ >= 900
+    atomicAdd(&sums[INDEX % 3], in[INDEX]);
+#else
+    atomicAdd(&sums[INDEX % 3].x, in[INDEX].x), atomicAdd(&sums[INDEX % 3].y, in[INDEX].y);
+#endif
+    unsigned short seen = 0, expected;
+    do {
+        expected = seen;
+        seen = atomicCAS(&counts[INDEX % 4], expected, (unsigned short)(expected + 3));
+    } while (seen != expected);
+}

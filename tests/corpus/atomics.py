@@ -85,3 +85,9 @@ def last_block_sums(before, after):
 @case(40, 512, lambda r: [zeros(1), zeros(40), zeros((40, 512))])
 def barrier_across_blocks(before, after):
     same(after[2].T, [np.arange(40)[::-1] * 3] * 512)
+
+
+@case(2, 60, lambda r: [ints(r, (40, 3, 2), dtype="f4"), zeros((3, 2), "f4"), zeros(4, "u2")])
+def vector_and_short_atomics(before, after):
+    same(after[1], before[0].sum(0))
+    same(after[2], 90)

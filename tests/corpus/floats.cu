@@ -11,7 +11,8 @@ typedef unsigned long long u64;
 #define ONE(r, op) PTX(r, op " %0, %1;")
 #define TWO(r, op) PTX(r, op " %0, %1, %2;")
 #define THREE(r, op) PTX(r, op " %0, %1, %2, %3;")
-#define MODES(each, ...) each(".rn", __VA_ARGS__); each(".rz", __VA_ARGS__); each(".rm", __VA_ARGS__); each(".rp", __VA_ARGS__)
+#define MODES(each, ...)                                                                                     \
+    each(".rn", __VA_ARGS__); each(".rz", __VA_ARGS__); each(".rm", __VA_ARGS__); each(".rp", __VA_ARGS__)
 
 // Which NaN a double gets is left to double_nan_bits.
 template <class T> __device__ T tidy(T x) { return x; }
@@ -33,7 +34,8 @@ SWEEP(flush_and_saturate, float, float) {
 
 #define WHOLE(m, r, t) ONE(r, "cvt" m "i" t t)
 #define SELECTIONS(r, t)                                                                                     \
-    TWO(r, "min" t); TWO(r, "max" t); ONE(r, "abs" t); ONE(r, "neg" t); TWO(r, "copysign" t); MODES(WHOLE, r, t)
+    TWO(r, "min" t); TWO(r, "max" t); ONE(r, "abs" t); ONE(r, "neg" t); TWO(r, "copysign" t);              \
+    MODES(WHOLE, r, t)
 
 SWEEP(single_selections, float, float) { OPERANDS(float); SELECTIONS("f", ".f32"); }
 SWEEP(double_selections, double, double) { OPERANDS(double); SELECTIONS("d", ".f64"); }
@@ -51,7 +53,8 @@ SWEEP(comparisons, float, u32) {
     CLASS("finite"); CLASS("infinite"); CLASS("notanumber"); CLASS("subnormal");
 }
 
-#define CONVERT(m, T, to, from, types) { T d; asm("cvt" m types " %0, %1;" : "=" to(d) : from(in[i])); PUT(d); }
+#define CONVERT(m, T, to, from, types)                                                                       \
+    { T d; asm("cvt" m types " %0, %1;" : "=" to(d) : from(in[i])); PUT(d); }
 #define TO_INTEGERS(r, t)                                                                                    \
     MODES(CONVERT, int, "r", r, "i.s32" t); MODES(CONVERT, u32, "r", r, "i.u32" t);                          \
     MODES(CONVERT, u64, "l", r, "i.s64" t); MODES(CONVERT, u64, "l", r, "i.u64" t);                          \
@@ -85,3 +88,20 @@ SWEEP(double_nan_bits, u64, u64) {
     PTX("l", "{ .reg .f64 w; div.rn.f64 w, %2, 0d0000000000000000; sub.rn.f64 %0, w, w; }");
     PTX("l", "{ .reg .f64 w; neg.f64 w, %2; sqrt.rn.f64 %0, w; }");
 }
+
+#if __CUDA_ARCH__ >= 900
+#define NARROW(type, text) PTX("f", "{ .reg .b16 h; " text "; cvt.f32." type " %0, h; }")
+
+SWEEP(rarer_modifiers, float, float) {
+    OPERANDS(float);
+    TWO("f", "min.NaN.f32"); TWO("f", "max.xorsign.abs.f32");
+    PTX("f", "{ .reg .b32 t; cvt.rz.tf32.f32 t, %1; mov.b32 %0, t; }");
+    NARROW("f16", "cvt.rn.relu.f16.f32 h, %1"); NARROW("f16", "cvt.rn.satfinite.f16.f32 h, %1");
+    NARROW("f16", ".reg .f64 w; cvt.f64.f32 w, %1; cvt.rp.f16.f64 h, w");
+    NARROW("f16", ".reg .b32 t; mov.b32 t, %1; shr.s32 t, t, 14; cvt.rm.f16.s32 h, t");
+    NARROW("bf16", ".reg .b32 t; mov.b32 t, %1; cvt.rn.bf16.u32 h, t");
+}
+#endif
+
+// Each sum lies just off a midpoint, and would land on it if it were rounded to double first.
+SWEEP(fma_rounds_once, float, float) { OPERANDS(float); THREE("f", "fma.rn.f32"); }

@@ -176,3 +176,31 @@ def _double_nans(rng):
 def double_nan_bits(before, after):
     assert np.isnan(after[1].view("f8")).all()
     same(after[1][0], before[0][0] | np.uint64(1 << 51))
+
+
+@sweep(SINGLE, 8)
+def rarer_modifiers(before, after):
+    def reference(a, b, c):
+        least = math.nan if math.isnan(a) or math.isnan(b) else exact.minimum(a, b)
+        larger = exact.maximum(abs(a), abs(b)) * math.copysign(1, a) * math.copysign(1, b)
+        half, bits = exact.rounded(a, exact.HALF), np.float32(a).view("i4").item()
+        return [
+            *(least, larger, exact.rounded(a, exact.Format(11, -126, SINGLE.largest), "rz")),
+            *(0.0 if half <= 0 else half, np.clip(half, -65504, 65504), exact.rounded(a, exact.HALF, "rp")),
+            *(exact.rounded(bits >> 14, exact.HALF, "rm"), exact.rounded(bits % 2**32, exact.BRAIN)),
+        ]
+
+    _compare(reference, before, after)
+
+
+def _near_midpoints(rng):
+    scale = 2.0 ** rng.choice([-149, -149, -100, -23, 40], 256)
+    c = rng.integers(2**22, 2**24, 256) * scale * rng.choice([-1, 1], 256)
+    epsilon = rng.integers(1, 9, 256) * 2.0**-23
+    a, b = (1 + epsilon) * 2.0**-40, (1 - epsilon) * scale * 2.0**39
+    return [np.array([a, b, c], "f4"), zeros((1, 256), "f4")]
+
+
+@kernels.case(2, 128, _near_midpoints)
+def fma_rounds_once(before, after):
+    _compare(lambda a, b, c: [exact.fma(a, b, c, SINGLE)], before, after)

@@ -50,7 +50,8 @@ SWEEP(bit_fields_64, u64) { OPERANDS(u64); BIT_FIELDS("l", "64"); }
 
 SWEEP(permutes_and_funnels, u32) {
     OPERANDS(u32);
-    THREE("r", "prmt.b32"); THREE("r", "prmt.b32.f4e"); THREE("r", "prmt.b32.b4e"); THREE("r", "prmt.b32.rc8");
+    THREE("r", "prmt.b32"); THREE("r", "prmt.b32.f4e"); THREE("r", "prmt.b32.b4e");
+    THREE("r", "prmt.b32.rc8");
     THREE("r", "prmt.b32.ecl"); THREE("r", "prmt.b32.ecr"); THREE("r", "prmt.b32.rc16");
     THREE("r", "shf.l.wrap.b32"); THREE("r", "shf.l.clamp.b32");
     THREE("r", "shf.r.wrap.b32"); THREE("r", "shf.r.clamp.b32");
@@ -63,7 +64,8 @@ SWEEP(special_arithmetic, u32) {
     TWO("r", "mul24.lo.s32"); TWO("r", "mul24.hi.s32"); TWO("r", "mul24.hi.u32"); THREE("r", "mad24.lo.u32");
     THREE("r", "dp4a.s32.s32"); THREE("r", "dp4a.u32.s32"); THREE("r", "dp2a.lo.s32.u32");
     THREE("r", "dp2a.hi.u32.u32"); THREE("r", "slct.b32.s32"); TWO("r", "set.lt.u32.s32");
-    ONE("r", "cvt.sat.s8.s32"); ONE("r", "cvt.sat.u16.s32"); ONE("r", "cvt.sat.s32.u32"); ONE("r", "cvt.s32.s8");
+    ONE("r", "cvt.sat.s8.s32"); ONE("r", "cvt.sat.u16.s32"); ONE("r", "cvt.sat.s32.u32");
+    ONE("r", "cvt.s32.s8");
 }
 
 SWEEP(packed_intrinsics, u32) {
@@ -76,10 +78,24 @@ SWEEP(packed_intrinsics, u32) {
 SWEEP(carry_chains, u64) {
     OPERANDS(u64);
     u64 high, top;
-#define CHAIN(text) asm(text : "=&l"(d), "=&l"(high), "=&l"(top) : "l"(a), "l"(b), "l"(c)); PUT(d), PUT(high), PUT(top)
+#define CHAIN(text)                                                                                          \
+    asm(text : "=&l"(d), "=&l"(high), "=&l"(top) : "l"(a), "l"(b), "l"(c)); PUT(d), PUT(high), PUT(top)
     CHAIN("add.cc.u64 %0, %3, %4; addc.cc.u64 %1, %4, %5; addc.u64 %2, 0, 0;");
     CHAIN("sub.cc.u64 %0, %3, %4; subc.cc.u64 %1, %4, %5; subc.u64 %2, 0, 0;");
     CHAIN("mad.lo.cc.u64 %0, %3, %4, %5; madc.hi.cc.u64 %1, %3, %4, %5; addc.u64 %2, 0, 0;");
     unsigned __int128 quotient = ((unsigned __int128)a << 64 | b) / (c | 1);
     PUT(quotient), PUT(quotient >> 64);
 }
+
+#if __CUDA_ARCH__ >= 900
+SWEEP(masks_and_pairs, u32) {
+    OPERANDS(u32);
+    TWO("r", "bmsk.clamp.b32"); TWO("r", "bmsk.wrap.b32");
+    TWO("r", "szext.clamp.s32"); TWO("r", "szext.wrap.u32");
+    TWO("r", "add.s16x2"); TWO("r", "min.u16x2"); TWO("r", "max.s16x2.relu"); TWO("r", "min.s32.relu");
+    TWO("r", "cvt.pack.sat.s16.s32"); THREE("r", "cvt.pack.sat.u8.s32.b32"); ONE("r", "cnot.b32");
+    THREE("r", "mad.hi.sat.s32");
+    PTX("r", "{ .reg .pred p, q, r; setp.lt.s32 r, %3, 0; setp.hi.xor.u32 p|q, %1, %2, !r;"
+             "selp.u32 %0, 1, 0, p; @q add.u32 %0, %0, 2; }");
+}
+#endif

@@ -134,3 +134,17 @@ def carry_chains(a, b, c, w):
     chains = left + right, left - right, a * b + (c << 64 | c)
     quotient = (a << 64 | b) // (c | 1)
     return [*(total >> shift for total in chains for shift in (0, 64, 128)), quotient, quotient >> 64]
+
+
+@sweep(32)
+def masks_and_pairs(a, b, c, w):
+    x, y, count = signed(a), signed(b), min(b, 32)
+    pairs = list(zip(fields(a, 16, True), fields(b, 16, True), strict=True))
+    return [
+        *((1 << count) - 1 << min(a, 32), (1 << b % 32) - 1 << a % 32),
+        *(signed(a, count) if count else 0, a % (1 << b % 32)),
+        *(packed([p + q for p, q in pairs]), packed([min(p % 65536, q % 65536) for p, q in pairs])),
+        *(packed([max(p, q, 0) for p, q in pairs]), max(min(x, y), 0)),
+        *(packed([clamp(y, 16), clamp(x, 16)]), c << 16 | max(0, min(x, 255)) << 8 | max(0, min(y, 255))),
+        *(not a, clamp((x * y >> 32) + signed(c)), 1 if (a > b) != (signed(c) >= 0) else 2),
+    ]

@@ -46,7 +46,8 @@ __device__ __noinline__ Record advance(Record record, int i) {
 
 KERNEL structs_by_value(signed char first, Record record, unsigned short last, double *out) {
     Record next = advance(record, INDEX);
-    out[INDEX] = next.scale * (next.offsets[INDEX % 2] + next.bias + record.offsets[INDEX % 3] + first + last);
+    int offsets = next.offsets[INDEX % 2] + record.offsets[INDEX % 3];
+    out[INDEX] = next.scale * (offsets + next.bias + first + last);
 }
 
 __constant__ short weights[2][4] = {{1, -2, 3}, {500, -600, 700, -800}};

@@ -130,3 +130,11 @@ KERNEL producer_and_consumer(const int *in, int *out) {
     }
     if (threadIdx.x < 32) out[blockIdx.x * 32 + LANE] = sum;
 }
+
+KERNEL one_elected_lane(int *count) {
+    int elected = LANE == 0;
+#if __CUDA_ARCH__ >= 900
+    asm volatile("{ .reg .pred p; elect.sync _|p, -1; selp.s32 %0, 1, 0, p; }" : "=r"(elected));
+#endif
+    if (elected) atomicAdd(&count[INDEX / 32], 1);
+}

@@ -106,3 +106,8 @@ def barrier_after_warps_exit(before, after):
 @case(3, 64, lambda r: [ints(r, (3, 6, 32)), zeros((3, 32))])
 def producer_and_consumer(before, after):
     same(after[1], sum(before[0][:, round_, ::-1] * 2 ** (5 - round_) for round_ in range(6)))
+
+
+@case(2, 96, lambda r: [zeros(6)])
+def one_elected_lane(before, after):
+    same(after[0], 1)

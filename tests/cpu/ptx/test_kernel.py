@@ -150,3 +150,15 @@ def test_printf_formats_as_the_c_library_does(capsys, template, values):
     ctypes.CDLL(None).snprintf(expected, ctypes.c_size_t(200), template.encode(), *arguments)
     run(K + f'() {{ printf("{template}", {", ".join(literals)}); }}')
     assert capsys.readouterr().out == expected.value.decode()
+
+
+def test_angles_in_turns_are_exact_at_quarters():
+    text = """.version 9.5 .target sm_90 .address_size 64
+    .entry k(.param .u64 p) {
+        .reg .b64 a; .reg .f32 s, c;
+        ld.param.u64 a, [p];
+        sin.approx.2pi.ftz.f32 s, 1000.75; cos.approx.2pi.ftz.f32 c, 2.0;
+        st.v2.f32 [a], {s, c};
+    }"""
+    memory = Memory()
+    assert launch(load(text, memory).kernels["k"], memory, [np.zeros(2, np.float32)])[0].tolist() == [-1, 1]

@@ -7,6 +7,7 @@ from corpus.runner import run
 
 THREADS = 200
 VARIABLES = 4
+BUILDS = ("-arch=compute_90", "-G", "-arch=compute_75", "-lineinfo")
 
 
 def _signed(x):
@@ -115,7 +116,9 @@ def test_random_kernel_agrees_with_numpy(dtype, seed):
         {body}
         {" ".join(f"data[{n * THREADS} + i] = v{n};" for n in range(VARIABLES))}
     }}"""
-    (actual,) = run(source, values, grid=2, block=THREADS // 2, options=("-fmad=false", *["-G"] * (seed % 2)))
+    (actual,) = run(
+        source, values, grid=2, block=THREADS // 2, options=("-fmad=false", BUILDS[seed % len(BUILDS)])
+    )
     with np.errstate(all="ignore"):
         run_in_numpy(np.ones(THREADS, bool))
     np.testing.assert_array_equal(actual, values, source)

@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from .limits import BATCH_BYTES, BATCH_THREADS, MAX_SHARED_BYTES, RESIDENT_THREADS
+from .limits import BATCH_BYTES, BATCH_THREADS, MAX_SHARED_BYTES, RESIDENT_BYTES, RESIDENT_THREADS
 from .linker import lay_out, link
 from .memory import Memory
 from .program import Image, Program
@@ -89,7 +89,8 @@ def _run(launch: Launch, cooperative: bool) -> None:
     total, lanes = math.prod(launch.grid), launch.block_lanes
     block_bytes = lanes * launch.program.thread_bytes + launch.shared_end
     per_batch = max(1, min(BATCH_THREADS // lanes, BATCH_BYTES // block_bytes))
-    most_resident = math.inf if cooperative else math.ceil(RESIDENT_THREADS / (per_batch * lanes))
+    resident_blocks = total if cooperative else min(RESIDENT_THREADS / lanes, RESIDENT_BYTES / block_bytes)
+    most_resident = math.ceil(resident_blocks / per_batch)
     resident: deque[Scheduler] = deque()
     started, spare = 0, None
     while resident or started < total:

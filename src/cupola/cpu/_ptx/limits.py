@@ -19,8 +19,10 @@ MAX_STRING_BYTES = 1 << 20  # read or padded by printf
 BATCH_THREADS = 1 << 14
 BATCH_BYTES = 32 << 20
 
-# Blocks that spin waiting for later blocks get company up to what an H100 holds at once.
+# Blocks that spin waiting for later blocks get company up to what an H100 holds at once, or up to
+# this much working memory. A cooperative launch has neither limit.
 RESIDENT_THREADS = 132 * 2048
+RESIDENT_BYTES = 1 << 30
 
 # Freed ranges are remembered, and their addresses kept from reuse, up to both of these.
 QUARANTINE_COUNT = 1024

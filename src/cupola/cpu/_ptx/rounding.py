@@ -89,9 +89,8 @@ def fma32(a: Array, b: Array, c: Array) -> Array:
     total = product + c
     result: Array = total.astype(np.float32)
     # Rounding twice can only go wrong from a midpoint of two float32s. Those of subnormals lie elsewhere.
-    doubtful = np.flatnonzero(
-        (total.view(np.uint64).astype(np.uint32) << 3 == 1 << 31) | (np.abs(result) <= 2.0**-126)
-    )
+    midway = total.view(np.uint64).astype(np.uint32) << 3 == 1 << 31
+    doubtful = np.flatnonzero(midway | (np.abs(result) <= 2.0**-126) & (total != 0))
     if len(doubtful):
         x, y = (each if len(each) == 1 else each[doubtful] for each in (product, c))
         result[doubtful] = to_odd(*two_sum(x, y.astype(np.float64)))

@@ -101,13 +101,14 @@ def _compare_and_swap(view: Array, index: Array, expected: Array, new: Array) ->
     """Lanes that would fail, or change nothing, go first. Then one lane for each address wins."""
     found = np.empty_like(new)
     lanes = np.arange(len(index))
-    while len(lanes):
+    while True:
         found[lanes] = current = view[index[lanes]]
         lanes = lanes[(current == expected[lanes]) & (current != new[lanes])]
+        if not len(lanes):
+            return found
         winners = np.unique(index[lanes], return_index=True)[1]
         view[index[lanes[winners]]] = new[lanes[winners]]
         lanes = np.delete(lanes, winners)
-    return found
 
 
 def _counter(upward: bool) -> tuple[Combine, Shortcut]:

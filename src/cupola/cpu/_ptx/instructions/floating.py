@@ -135,7 +135,7 @@ def _approximate(op: Decoder, type_: str) -> Step:
         return _coarse(op, _APPROXIMATIONS[op.name])
     function = _APPROXIMATIONS[op.name]
     if op.name in ("sin", "cos") and op.flag("2pi"):  # the angle is in turns
-        return _rounded(op, type_, lambda x: function(2 * np.pi * (x - np.rint(x))), 1)
+        return _rounded(op, type_, lambda x: function(2 * np.pi * np.fmod(x, 1)), 1)
     return _rounded(op, type_, function, 1)
 
 
