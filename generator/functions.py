@@ -13,7 +13,7 @@ _COUNT = re.compile(r"(num|nb)[A-Z]\w*|count")
 
 
 class Argument(NamedTuple):
-    """How one C argument travels. It has `bias` elements, plus the value of argument `link` if that is set."""
+    """How one C argument travels. Its length is `bias`, plus the value of argument `link` if set."""
 
     mode: str
     spec: Spec

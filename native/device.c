@@ -1,4 +1,5 @@
 /* The fast paths of Device: finding the current one, and making events and buffers. */
+#include "call.h"
 #include "core.h"
 
 typedef struct {
@@ -17,8 +18,11 @@ static PyObject *known_devices(void) {
 static PyObject *device_new(PyTypeObject *cls, PyObject *args, PyObject *keywords) {
     PyObject *devices = keywords ? NULL : known_devices();
     int id = -1, overflow;
-    if (devices && PyTuple_GET_SIZE(args) == 0 && driver.cuCtxGetDevice(&id) != 0)
+    if (devices && PyTuple_GET_SIZE(args) == 0 && driver.cuCtxGetDevice(&id) != 0) {
+        if (raise_guarded())
+            return NULL;
         id = -1;
+    }
     if (devices && PyTuple_GET_SIZE(args) == 1 && PyLong_CheckExact(PyTuple_GET_ITEM(args, 0))) {
         long given = PyLong_AsLongAndOverflow(PyTuple_GET_ITEM(args, 0), &overflow);
         id = given == (int)given ? (int)given : -1;

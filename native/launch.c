@@ -108,9 +108,10 @@ static bool pack_sized(const Parameter *p, PyObject *value, void *to) {
 /* NumPy's scalars and the bindings' handles. */
 static bool pack_other_number(const Parameter *p, PyObject *value, void *to) {
     const void *table;
-    Category category = classify(value, &table);
+    bool handle = is_handle(value) && !(p->takes & TAKES_INTEGER_AS_FLOAT);
+    Category category = handle ? IS_INTEGER : classify(value, &table);
     bool packed = false;
-    if (p->takes & TAKES_SIZED) {
+    if ((p->takes & TAKES_SIZED) && !handle) {
         packed = (category == IS_INTEGER || category == IS_FLOAT) && pack_sized(p, value, to);
     } else if (category == IS_INTEGER) {
         PyObject *number = PyNumber_Index(value);

@@ -17,7 +17,7 @@ def _scalar_type(ctype: Any) -> Type | None:
 
 
 def kernel_param_type(ctype: Any, value: Any) -> tuple[Type | None, Any]:
-    """The Type that stores `value`, or None if `value` is passed from its own memory; and `value` unwrapped."""
+    """The Type that stores `value`, or None if it is passed from its own memory; and its plain value."""
     if ctype is None:
         return None, value
     if isinstance(ctype, type) and issubclass(ctype, ctypes._SimpleCData) and (found := _scalar_type(ctype)):

@@ -38,7 +38,7 @@ class _SharedObject:
             numbers = _dlopen.read_version(handle, "cuDriverGetVersion", 1)
             version = _dotted(numbers[0]) if numbers else "unknown"
         else:
-            version = ".".join(map(str, _dlopen.read_version(handle, "nvrtcVersion", 2) or ["unknown"]))
+            version = ".".join(map(str, _dlopen.read_version(handle, "nvrtcVersion", 2) or ())) or "unknown"
         return f"{self._loaded.abs_path} is version {version}"
 
 

@@ -23,7 +23,7 @@ def _value_types(enum: str) -> dict[int, Type]:
 
 
 class Options:
-    """Gives the array of values for one call. On exit, what the driver wrote back goes into the caller's list."""
+    """The array of values for one call. On exit, what the driver wrote back goes to the caller's list."""
 
     def __init__(
         self, enum: str, count: int, keys: Sequence[int] | None, values: Sequence[Any] | None

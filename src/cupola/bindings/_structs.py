@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Struct(_engine.Struct):
-    """A C struct, zeroed; or with `_ptr=`, a view of the one at that address. `bytes()` gives its contents."""
+    """A zeroed C struct; or with `_ptr=`, a view of the one at that address. `bytes()` reads it."""
 
     __slots__ = ()
     _fields: tuple[str, ...] = ()

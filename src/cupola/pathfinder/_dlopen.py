@@ -32,11 +32,15 @@ def path_of(handle: int) -> str | None:
     return os.path.abspath(os.fsdecode(link_map[1]))
 
 
+def call(handle: int, name: str, *arguments: object) -> int | None:
+    """The status that a function returns, or None if the library lacks it."""
+    function = getattr(ctypes.CDLL(None, handle=handle), name, None)
+    return None if function is None else int(function(*arguments))
+
+
 def read_version(handle: int, name: str, parts: int) -> list[int] | None:
     """Calls a function such as cuDriverGetVersion, which writes `parts` ints."""
-    address = symbol(handle, name)
     numbers = [ctypes.c_int() for _ in range(parts)]
-    prototype = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * parts)
-    if address is None or prototype(address)(*map(ctypes.byref, numbers)):
-        return None
-    return [number.value for number in numbers]
+    return (
+        [number.value for number in numbers] if call(handle, name, *map(ctypes.byref, numbers)) == 0 else None
+    )

@@ -1,0 +1,24 @@
+"""Failures that the engine meets on core's behalf."""
+
+import warnings
+
+from ... import _engine
+from ...bindings._library import library
+
+
+class CUDAWarning(RuntimeWarning):
+    """Releasing a resource failed where no exception can be raised, such as in the garbage collector."""
+
+
+def warn_unreleased(what: str, error: BaseException) -> None:
+    warnings.warn(f"a {what} could not be released: {error}", CUDAWarning, stacklevel=2)
+
+
+def _driver_error(function: str, status: int) -> Exception:
+    error = library("driver").failure(function, status)
+    if function == "cuCtxGetDevice":
+        error.add_note("A default stream needs a current device: call Device().set_current() on this thread.")
+    return error
+
+
+_engine.set_hooks(warn_unreleased=warn_unreleased, driver_error=_driver_error)

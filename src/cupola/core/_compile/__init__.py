@@ -1,0 +1,1 @@
+"""From source text to object code, with the signature of each kernel."""

@@ -1,0 +1,177 @@
+"""Device: the facade over the rest of core."""
+
+from __future__ import annotations
+
+import operator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from .. import _engine
+from ..bindings.checked import CUDAError
+from ._base import backrefs
+from ._base.driver import device_count, driver, entered, primary_context
+from ._memory.buffer import Buffer
+from ._memory.pool import DeviceMemoryResource, Pool
+from ._memory.resource import MemoryResource
+from ._memory.synchronous import SynchronousMemoryResource
+from ._properties import DeviceProperties
+from ._streams import context, stream
+from ._streams.context import Context
+from ._streams.stream import Stream, StreamOptions
+
+
+class ComputeCapability(NamedTuple):
+    major: int
+    minor: int
+
+
+class Device(_engine.Device):
+    """A GPU: by ordinal, or the current one. Each thread has one Device object for each GPU."""
+
+    _memory_resource: MemoryResource | None = None
+
+    @classmethod
+    def get_all_devices(cls) -> tuple[Device, ...]:
+        """Every device that the process can see."""
+        return Device._all(device_count())
+
+    def set_current(self, ctx: Context | None = None) -> Context | None:
+        """Use this device on this thread. With `ctx`, use that context instead, and return the one before."""
+        if ctx is None:
+            self._bind(primary_context(self.device_id))
+            return None
+        if not isinstance(ctx, Context):
+            raise TypeError(f"set_current() takes a Context, not {type(ctx).__name__}")
+        if ctx.is_closed:
+            raise RuntimeError("Context has been closed")
+        previous = context.current()
+        Device(ctx.device_id)._bind(ctx._address)
+        return previous
+
+    def _bind(self, address: int) -> None:
+        driver.cuCtxSetCurrent(address)
+        self._context = address
+
+    def _bound_context(self) -> int:
+        if not self._context:
+            raise CUDAError(
+                f"device {self.device_id} is not in use on this thread; call its set_current() first"
+            )
+        return self._context
+
+    @property
+    def context(self) -> Context:
+        """The context that set_current() chose."""
+        return Context._adopt(self._bound_context(), self.device_id)
+
+    def sync(self) -> None:
+        """Wait for all the work in this device's context."""
+        with entered(self._bound_context()):
+            driver.cuCtxSynchronize()
+
+    def create_stream(self, obj: Any = None, options: StreamOptions | None = None) -> Stream:
+        """A new stream; or a Stream around `obj`, which has `__cuda_stream__` and is kept alive."""
+        address = self._bound_context()
+        if obj is None:
+            return stream.create(address, self.device_id, options)
+        if options is not None:
+            raise ValueError(
+                "options are for a new stream, and obj is an existing one; give only one of them"
+            )
+        return stream.wrap(obj)
+
+    @property
+    def default_stream(self) -> Stream:
+        """The legacy default stream, unless CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM is set."""
+        return stream.default_stream()
+
+    @property
+    def memory_resource(self) -> MemoryResource:
+        """Where allocate() gets memory: the device's own pool, unless this is set."""
+        if self._memory_resource is None:
+            has_pools = self.properties.memory_pools_supported
+            self.memory_resource = (DeviceMemoryResource if has_pools else SynchronousMemoryResource)(
+                self.device_id
+            )
+        assert self._memory_resource is not None
+        return self._memory_resource
+
+    @memory_resource.setter
+    def memory_resource(self, mr: MemoryResource) -> None:
+        if not isinstance(mr, MemoryResource):
+            raise TypeError(f"expected a MemoryResource, not {type(mr).__name__}")
+        self._memory_resource = mr
+        self._pool = mr if isinstance(mr, Pool) and type(mr).allocate is Pool.allocate else None
+
+    def _allocate(self, size: int, stream: Any) -> Buffer:
+        return self.memory_resource.allocate(size, stream=stream)
+
+    def can_access_peer(self, peer: Device | int) -> bool:
+        """Whether kernels here could be given access to the memory of `peer`."""
+        other = Device(peer).device_id
+        return other == self.device_id or bool(driver.cuDeviceCanAccessPeer(self.device_id, other))
+
+    @cached_property
+    def name(self) -> str:
+        """The product name."""
+        return _text(driver.cuDeviceGetName(256, self.device_id))
+
+    @cached_property
+    def uuid(self) -> str:
+        """The identifier that stays the same in every process."""
+        digits: str = driver.cuDeviceGetUuid(self.device_id).bytes.hex()
+        return "-".join((digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]))
+
+    @property
+    def pci_bus_id(self) -> str:
+        """Such as '0000:3B:00.0'."""
+        return _text(driver.cuDeviceGetPCIBusId(32, self.device_id))
+
+    @property
+    def properties(self) -> DeviceProperties:
+        """Every device attribute, by its lower-case name."""
+        return DeviceProperties(self.device_id)
+
+    @cached_property
+    def compute_capability(self) -> ComputeCapability:
+        """Such as (9, 0)."""
+        return ComputeCapability(
+            self.properties.compute_capability_major, self.properties.compute_capability_minor
+        )
+
+    @property
+    def arch(self) -> str:
+        """The compute capability as compilers spell it, such as '90'."""
+        return "{}{}".format(*self.compute_capability)
+
+    def __int__(self) -> int:
+        return self.device_id
+
+    def __eq__(self, other: object) -> bool:
+        return self.device_id == other.device_id if isinstance(other, Device) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.device_id)
+
+    def __repr__(self) -> str:
+        return f"<Device {self.device_id} ({self.name})>"
+
+
+def _text(padded: bytes) -> str:
+    return padded.partition(b"\0")[0].decode()
+
+
+def _find(given: Device | int | None) -> Device:
+    devices = Device.get_all_devices()
+    if given is None:
+        current = context.current()
+        ordinal = current.device_id if current else 0
+    else:
+        ordinal = given.device_id if isinstance(given, Device) else operator.index(given)
+    if not 0 <= ordinal < len(devices):
+        raise ValueError(f"there is no device {ordinal}; this process sees {len(devices)}")
+    return devices[ordinal]
+
+
+backrefs.register_device(Device)
+_engine.set_hooks(find_device=_find)

@@ -1,0 +1,1 @@
+"""Kernels, and launching them with checked arguments."""

@@ -1,0 +1,100 @@
+"""Copies and fills, between Buffers and the host's arrays."""
+
+import ctypes
+import operator
+import sys
+from typing import Any
+
+from ... import _engine
+from ...bindings._types import ADDRESS
+from .._base.driver import driver
+from .._base.ownership import using
+from .._streams.stream import Stream
+from .location import locate
+
+
+def between_buffers(target: _engine.Buffer, source: _engine.Buffer, stream: Stream) -> None:
+    with using(stream, target, source):
+        _check_sizes(target._size, source._size)
+        if source._size:
+            driver.cuMemcpyAsync(target._address, source._address, source._size, stream._address)
+
+
+def from_host(target: _engine.Buffer, source: Any, stream: Stream) -> None:
+    view = _host_bytes(source, writable=False)
+    with using(stream, target):
+        _check_sizes(target._size, view.nbytes)
+        if view.nbytes:
+            address = _address_of(view)
+            driver.cuMemcpyAsync(target._address, address, view.nbytes, stream._address)
+            # The driver has already read pageable memory, but reads pinned memory later.
+            if locate(address).is_device_accessible:
+                stream.sync()
+
+
+def to_host(target: Any, source: _engine.Buffer, stream: Stream) -> None:
+    view = _host_bytes(target, writable=True)
+    with using(stream, source):
+        _check_sizes(view.nbytes, source._size)
+        if view.nbytes:
+            driver.cuMemcpyAsync(_address_of(view), source._address, view.nbytes, stream._address)
+        stream.sync()
+
+
+def fill(target: _engine.Buffer, value: Any, stream: Stream) -> None:
+    if isinstance(value, int):
+        if not 0 <= value < 256:
+            raise OverflowError(
+                f"an int fills bytes, so it must be 0 to 255, not {value}; pass np.int32({value})"
+            )
+        pattern = bytes([operator.index(value)])
+    else:
+        try:
+            pattern = bytes(memoryview(value))
+        except TypeError:
+            raise TypeError(
+                f"fill() takes a byte or a value like np.float32(1), not {type(value).__name__}"
+            ) from None
+    if len(pattern) not in (1, 2, 4):
+        raise ValueError(f"a fill pattern has 1, 2 or 4 bytes, not {len(pattern)}")
+    with using(stream, target):
+        count, rest = divmod(target._size, len(pattern))
+        if rest:
+            raise ValueError(f"a pattern of {len(pattern)} bytes does not divide a buffer of {target._size}")
+        if count:
+            memset = getattr(driver, f"cuMemsetD{8 * len(pattern)}Async")
+            memset(target._address, int.from_bytes(pattern, "little"), count, stream._address)
+
+
+def _check_sizes(target: int, source: int) -> None:
+    if target != source:
+        raise ValueError(f"the source has {source} bytes and the destination {target}; they must be equal")
+
+
+def _host_bytes(array: Any, writable: bool) -> memoryview:
+    """The array's memory in C order. The view pins it for the length of the copy."""
+    numpy = sys.modules.get("numpy")
+    if numpy is not None and isinstance(array, numpy.ndarray):
+        if array.dtype.hasobject:
+            raise TypeError("an array of Python objects cannot be copied to or from a device")
+        if not writable:
+            array = numpy.ascontiguousarray(array)
+        if array.flags.c_contiguous:  # as bytes, since some dtypes have no buffer format
+            array = numpy.asarray(array).reshape(-1).view(numpy.uint8)
+    try:
+        view = memoryview(array)
+    except TypeError:
+        raise TypeError(
+            f"expected a Buffer or a host array such as NumPy's, not {type(array).__name__}"
+        ) from None
+    if not view.c_contiguous:
+        raise ValueError("the host array is not C-contiguous")
+    if writable and view.readonly:
+        raise ValueError("the destination is read-only")
+    return view
+
+
+def _address_of(view: memoryview) -> int:
+    slot = ctypes.c_uint64()
+    ADDRESS.write(ctypes.addressof(slot), view)
+    return slot.value

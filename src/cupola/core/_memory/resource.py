@@ -1,0 +1,43 @@
+"""The interface of anything that hands out Buffers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .buffer import Buffer
+
+
+class MemoryResource:
+    """Subclass this for your own allocator, and return `Buffer.from_handle(ptr, size, mr=self)` from it."""
+
+    def allocate(self, size: int, *, stream: Any) -> Buffer:
+        """A Buffer of `size` bytes, usable from this point in `stream`."""
+        raise self._missing("allocate")
+
+    def deallocate(self, ptr: Any, size: int, *, stream: Any) -> None:
+        """Take memory back after the work now queued on `stream`. A Buffer calls this when it is released."""
+        raise self._missing("deallocate")
+
+    @property
+    def is_device_accessible(self) -> bool:
+        """Whether kernels can use the memory."""
+        raise self._missing("is_device_accessible")
+
+    @property
+    def is_host_accessible(self) -> bool:
+        """Whether the host can use the memory."""
+        raise self._missing("is_host_accessible")
+
+    @property
+    def is_managed(self) -> bool:
+        """Whether the memory migrates between host and device."""
+        return False
+
+    @property
+    def device_id(self) -> int:
+        """The device that holds the memory, or -1 for none."""
+        raise self._missing("device_id")
+
+    def _missing(self, name: str) -> TypeError:
+        return TypeError(f"{type(self).__name__} must implement {name}")

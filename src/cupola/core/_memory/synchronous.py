@@ -1,0 +1,36 @@
+"""Device memory where the driver has no pools, as on some virtual GPUs."""
+
+import operator
+from typing import Any
+
+from .._base.driver import driver, entered, primary_context
+from .._streams.stream import as_stream
+from .buffer import Buffer
+from .resource import MemoryResource
+
+
+class SynchronousMemoryResource(MemoryResource):
+    def __init__(self, device_id: int) -> None:
+        self._device_id = device_id
+
+    def allocate(self, size: int, *, stream: Any) -> Buffer:
+        stream = as_stream(stream)
+        with entered(primary_context(self._device_id)):
+            address = driver.cuMemAlloc(size) if operator.index(size) else 0
+        return Buffer.from_handle(address, size, self, stream=stream)
+
+    def deallocate(self, ptr: Any, size: int, *, stream: Any) -> None:
+        as_stream(stream).sync()
+        driver.cuMemFree(ptr)
+
+    @property
+    def is_device_accessible(self) -> bool:
+        return True
+
+    @property
+    def is_host_accessible(self) -> bool:
+        return False
+
+    @property
+    def device_id(self) -> int:
+        return self._device_id
