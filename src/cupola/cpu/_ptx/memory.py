@@ -139,6 +139,12 @@ class Memory:
             found = self._at_or_before(address)
         return found if found and address < found.address + max(found.size, 1) else None
 
+    def was_freed(self, address: int) -> bool:
+        """Whether `address` is in memory that was freed lately, and that nothing else can have reused."""
+        with self._lock:
+            freed = self._quarantine.copy()
+        return any(a._backing is not None and 0 <= address - a.address < a.size for a in freed)
+
     def contains(self, addresses: Array, size: int) -> tuple[Array, object]:
         """Which accesses of `size` bytes lie within one live allocation, and what keeps those mapped."""
         with self._lock:
