@@ -1,34 +1,29 @@
 """CUDA C++ to PTX, for tests."""
 
 import functools
-import importlib.util
-from pathlib import Path
 
-from cuda.bindings import nvrtc
+from cupola.core import Program, ProgramOptions
+
+# The corpus names its options as NVRTC's flags.
+_OPTIONS = {
+    "--device-int128": {"device_int128": True},
+    "--use_fast_math": {"use_fast_math": True},
+    "-fmad=false": {"fma": False},
+    "-ftz=true": {"ftz": True},
+    "-G": {"debug": True},
+    "-lineinfo": {"lineinfo": True},
+    "-rdc=true": {"relocatable_device_code": True},
+}
 
 
 @functools.cache
-def _include_flags() -> list[str]:
-    wheels = importlib.util.find_spec("nvidia").submodule_search_locations
-    patterns = ("*/include", "*/include/cccl")
-    return [f"-I{path}" for root in wheels for pattern in patterns for path in Path(root).glob(pattern)]
+def compile_code(source: str, options: tuple[str, ...], target: str, arch: str | None):
+    chosen = {"name": "kernel.cu", "std": "c++17", "arch": arch}
+    for flag in options:
+        chosen |= {"arch": flag.removeprefix("-arch=")} if flag.startswith("-arch=") else _OPTIONS[flag]
+    return Program(source, "c++", ProgramOptions(**chosen)).compile(target)
 
 
-@functools.cache
 def compile_ptx(source: str, options: tuple[str, ...] = ()) -> str:
     """Compile `source`, named kernel.cu, for compute_90 unless `options` names an architecture."""
-    flags = [*options, *_include_flags(), "-std=c++17"]
-    if not any(flag.startswith("-arch") for flag in options):
-        flags.append("-arch=compute_90")
-    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
-    try:
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
-        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-            log = bytes(nvrtc.nvrtcGetProgramLogSize(program)[1])
-            nvrtc.nvrtcGetProgramLog(program, log)
-            raise RuntimeError(log.decode().rstrip("\0"))
-        ptx = bytes(nvrtc.nvrtcGetPTXSize(program)[1])
-        nvrtc.nvrtcGetPTX(program, ptx)
-        return ptx.decode().rstrip("\0")
-    finally:
-        nvrtc.nvrtcDestroyProgram(program)
+    return compile_code(source, options, "ptx", "compute_90").code.decode().rstrip("\0")
