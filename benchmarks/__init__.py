@@ -1,0 +1,1 @@
+"""Cupola against upstream and against C, in one run. docs/performance.md has the method."""

@@ -1,0 +1,250 @@
+"""The cost of a call above the same call from C. Needs a GPU."""
+
+import ctypes
+import importlib
+import random
+import statistics
+import subprocess
+import tempfile
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cupola.pathfinder import find_nvidia_header_directory
+
+from .results import Figure
+
+BATCH = 200  # short enough that the GPU's queue never fills
+
+POINTERS = ", ".join(f"float *p{i}" for i in range(16))
+SOURCE = f"""
+extern "C" __global__ void five(float a, const float *x, const float *y, float *out, int n) {{
+    if (threadIdx.x < n) out[threadIdx.x] = a * x[threadIdx.x] + y[threadIdx.x];
+}}
+extern "C" __global__ void sixteen({POINTERS}) {{ *p15 = *p0; }}
+"""
+
+
+class Row(NamedTuple):
+    """One statement for both packages, unless `theirs` is given. `loop` names a function of loops.c."""
+
+    name: str
+    loop: str
+    ours: str
+    theirs: str | None = None
+    group: str = ""
+    target: float | None = None
+    needs: str = ""
+    against: str = "upstream"
+
+
+SIXTEEN = ", ".join(["x"] * 16)
+ROWS = [
+    Row("cuCtxGetCurrent", "get_current", "driver.cuCtxGetCurrent()", group="driver"),
+    Row(
+        "cuDeviceGetAttribute", "device_attribute", "driver.cuDeviceGetAttribute(WARP, cudev)", group="driver"
+    ),
+    Row(
+        "cuPointerGetAttribute",
+        "pointer_attribute",
+        "driver.cuPointerGetAttribute(KIND, ptr)",
+        group="driver",
+    ),
+    Row("cuEventRecord", "record", "driver.cuEventRecord(cuevent, custream)", group="driver"),
+    Row(
+        "cuEventCreate + Destroy",
+        "event",
+        "driver.cuEventDestroy(driver.cuEventCreate(2)[1])",
+        group="driver",
+    ),
+    Row(
+        "cuMemAllocAsync + FreeAsync",
+        "allocate",
+        "driver.cuMemFreeAsync(driver.cuMemAllocAsync(1024, custream)[1], custream)",
+        group="driver",
+    ),
+    Row(
+        "cuLaunchKernel, five (values, types)",
+        "launch_plain",
+        "driver.cuLaunchKernel(cufunction, 1, 1, 1, 32, 1, 1, 0, custream, ((2.0, ptr, ptr, ptr, 32), TYPES), 0)",
+        target=0.33,
+    ),
+    Row("Device()", "get_device", "Device()", group="core", target=1),
+    Row("Stream.record", "record", "stream.record(event)", group="core", target=1),
+    Row("create_event + close", "event", "device.create_event().close()", group="core", target=1),
+    Row(
+        "allocate + close",
+        "allocate_from_pool",
+        "device.allocate(1024, stream=stream).close()",
+        group="core",
+        target=1,
+    ),
+    # Upstream passes a Python float as a double, so it gets NumPy scalars, made beforehand.
+    Row(
+        "launch, 2 scalars and 3 Buffers",
+        "launch_five",
+        "launch(stream, config, five, 2.0, x, x, x, 32)",
+        "launch(stream, config, five, A, x, x, x, N)",
+        target=0.30,
+    ),
+    Row("launch, 16 Buffers", "launch_sixteen", f"launch(stream, config, sixteen, {SIXTEEN})", target=0.20),
+    Row(
+        "launch, 3 torch tensors",
+        "launch_five",
+        "launch(stream, config, five, 2.0, t, t, t, 32)",
+        "launch(stream, config, five, A, t.data_ptr(), t.data_ptr(), t.data_ptr(), N)",
+        target=0.30,
+        needs="torch",
+    ),
+    Row(
+        "the same, on another stream than torch's",
+        "launch_five",
+        "launch(other, config, five, 2.0, t, t, t, 32)",
+        "other.wait(stream); launch(other, config, five, A, t.data_ptr(), t.data_ptr(), t.data_ptr(), N)",
+        needs="torch",
+    ),
+    Row(
+        "launch, 3 torch tensors",
+        "launch_five",
+        "launch(stream, config, five, 2.0, t, t, t, 32)",
+        "triton_five[(1,)](2.0, t, t, t, 32)",
+        needs="triton",
+        against="Triton",
+    ),
+    Row(
+        "launch, 3 CuPy arrays",
+        "launch_five",
+        "launch(stream, config, five, 2.0, c, c, c, 32)",
+        "raw_kernel((1,), (32,), (A, c, c, c, N))",
+        target=0.50,
+        needs="cupy",
+        against="RawKernel",
+    ),
+]
+GROUP_TARGETS = {"driver": 0.40, "core": 0.50}
+
+
+def _names(package: str, stream: Any) -> dict[str, Any]:
+    """What the statements use, from one package. Every row runs on the one stream."""
+    core, driver = (importlib.import_module(f"{package}.{name}") for name in ("core", "bindings.driver"))
+    device = core.Device()
+    device.set_current()
+    stream = core.Stream.from_handle(int(stream.handle))
+    code = core.Program(SOURCE, "c++", core.ProgramOptions(arch=f"sm_{device.arch}")).compile("cubin")
+    five, event, x = code.get_kernel("five"), device.create_event(), device.allocate(1024, stream=stream)
+    return {
+        **{name: getattr(core, name) for name in ("Device", "launch")},
+        "driver": driver, "device": device, "stream": stream, "event": event, "x": x, "five": five,
+        "other": device.create_stream(),
+        "sixteen": code.get_kernel("sixteen"),
+        "config": core.LaunchConfig(grid=1, block=32),
+        "cudev": driver.CUdevice(0),
+        "custream": stream.handle,
+        "cuevent": event.handle,
+        "cufunction": driver.CUfunction(int(five.handle)),
+        "ptr": driver.CUdeviceptr(x.handle),
+        "WARP": driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE,
+        "KIND": driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        "TYPES": (ctypes.c_float, None, None, None, ctypes.c_int),
+        "A": np.float32(2),
+        "N": np.int32(32),
+    }
+
+
+def _array_names(stream: Any) -> dict[str, Any]:
+    """Makes `stream` the current one of each array library that is installed."""
+    names: dict[str, Any] = {}
+    if find_spec("torch") and (torch := importlib.import_module("torch")).cuda.is_available():
+        torch.cuda.set_stream(torch.cuda.ExternalStream(int(stream.handle)))
+        names |= {"torch": torch, "t": torch.zeros(32, device="cuda")}
+        if find_spec("triton"):
+            names |= {
+                "triton": True,
+                "triton_five": importlib.import_module(".triton_kernel", __package__).five,
+            }
+    if find_spec("cupy"):
+        cupy = importlib.import_module("cupy")
+        current = cupy.cuda.Stream.from_external(stream).use()
+        names |= {
+            "cupy": current,
+            "c": cupy.zeros(32, np.float32),
+            "raw_kernel": cupy.RawKernel(SOURCE, "five"),
+        }
+    return names
+
+
+def _c_loops(names: dict[str, Any]) -> Callable[[str], float]:
+    ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL)
+    with tempfile.TemporaryDirectory() as folder:
+        built, include = f"{folder}/loops.so", find_nvidia_header_directory("cudart")
+        source = Path(__file__).with_name("loops.c")
+        subprocess.run(["cc", "-O2", "-shared", "-fPIC", f"-I{include}", source, "-o", built], check=True)
+        loops = ctypes.CDLL(built)
+    owners = (
+        names["stream"],
+        names["event"],
+        names["device"].memory_resource,
+        names["five"],
+        names["sixteen"],
+        names["x"],
+    )
+    setup = (ctypes.c_uint64 * len(owners))(*(int(owner.handle) for owner in owners))
+
+    def run(name: str) -> float:
+        loop = getattr(loops, name)
+        loop.restype = ctypes.c_double
+        if (nanoseconds := float(loop(setup, BATCH))) < 0:
+            raise RuntimeError(f"a call failed in the C loop {name}")
+        return nanoseconds
+
+    return run
+
+
+def _python_loop(statement: str, names: dict[str, Any]) -> Callable[[], float]:
+    if statement.startswith("driver.") and eval(statement, names)[0]:
+        raise RuntimeError(f"{statement} failed")
+    timer = timeit.Timer(statement, "import gc; gc.enable()", globals=names)
+    return lambda: 1e9 * timer.timeit(BATCH) / BATCH
+
+
+def run(rounds: int) -> Iterator[Figure]:
+    device = importlib.import_module("cupola.core").Device()
+    device.set_current()
+    stream = device.create_stream()
+    arrays = _array_names(stream)
+    ours, theirs = ({**_names(package, stream), **arrays} for package in ("cupola", "cuda"))
+    c_loop = _c_loops(ours)
+    rows = [row for row in ROWS if not row.needs or row.needs in arrays]
+    loops = {
+        row: [
+            partial(c_loop, row.loop),
+            _python_loop(row.ours, ours),
+            _python_loop(row.theirs or row.ours, theirs),
+        ]
+        for row in rows
+    }
+    # A row's three batches run back to back, in random order, so that drift touches all three alike.
+    samples: dict[Row, list[list[float]]] = {row: [] for row in rows}
+    shuffle = random.Random(0)
+    for _ in range(rounds):
+        for row in rows:
+            times = [0.0] * 3
+            for side in shuffle.sample(range(3), 3):
+                times[side] = loops[row][side]()
+                device.sync()
+            samples[row].append([times[0], times[1] - times[0], times[2] - times[0]])
+
+    ratios: dict[str, list[float]] = {group: [] for group in GROUP_TARGETS}
+    for row in rows:
+        base, mine, other = map(statistics.median, zip(*samples[row], strict=True))
+        yield Figure(row.name, "ns", mine, other, base, row.against, row.target)
+        if row.group:
+            ratios[row.group].append(mine / other)
+    for group, target in GROUP_TARGETS.items():
+        name = f"geometric mean of the {len(ratios[group])} {group} rows"
+        yield Figure(name, "", target=target, mean=statistics.geometric_mean(ratios[group]))
