@@ -71,7 +71,8 @@ ROWS = [
     Row(
         "cuLaunchKernel, five (values, types)",
         "launch_plain",
-        "driver.cuLaunchKernel(cufunction, 1, 1, 1, 32, 1, 1, 0, custream, ((2.0, ptr, ptr, ptr, 32), TYPES), 0)",
+        "driver.cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, custream, "
+        "((2.0, ptr, ptr, ptr, 32), TYPES), 0)",
         target=0.33,
     ),
     Row("Device()", "get_device", "Device()", group="core", target=1),
@@ -96,23 +97,23 @@ ROWS = [
     Row(
         "launch, 3 torch tensors",
         "launch_five",
-        "launch(stream, config, five, 2.0, t, t, t, 32)",
-        "launch(stream, config, five, A, t.data_ptr(), t.data_ptr(), t.data_ptr(), N)",
+        "launch(stream, config, five, 2.0, t, u, v, 32)",
+        "launch(stream, config, five, A, t.data_ptr(), u.data_ptr(), v.data_ptr(), N)",
         target=0.30,
         needs="torch",
     ),
     Row(
         "the same, on another stream than torch's",
         "launch_five",
-        "launch(other, config, five, 2.0, t, t, t, 32)",
-        "other.wait(stream); launch(other, config, five, A, t.data_ptr(), t.data_ptr(), t.data_ptr(), N)",
+        "launch(other, config, five, 2.0, t, u, v, 32)",
+        "other.wait(stream); launch(other, config, five, A, t.data_ptr(), u.data_ptr(), v.data_ptr(), N)",
         needs="torch",
     ),
     Row(
         "launch, 3 torch tensors",
         "launch_five",
-        "launch(stream, config, five, 2.0, t, t, t, 32)",
-        "triton_five[(1,)](2.0, t, t, t, 32)",
+        "launch(stream, config, five, 2.0, t, u, v, 32)",
+        "triton_five[(1,)](2.0, t, u, v, 32)",
         needs="triton",
         against="Triton",
     ),
@@ -139,14 +140,19 @@ def _names(package: str, stream: Any) -> dict[str, Any]:
     five, event, x = code.get_kernel("five"), device.create_event(), device.allocate(1024, stream=stream)
     return {
         **{name: getattr(core, name) for name in ("Device", "launch")},
-        "driver": driver, "device": device, "stream": stream, "event": event, "x": x, "five": five,
+        "driver": driver,
+        "device": device,
+        "stream": stream,
+        "event": event,
+        "x": x,
+        "five": five,
         "other": device.create_stream(),
         "sixteen": code.get_kernel("sixteen"),
         "config": core.LaunchConfig(grid=1, block=32),
         "cudev": driver.CUdevice(0),
         "custream": stream.handle,
         "cuevent": event.handle,
-        "cufunction": driver.CUfunction(int(five.handle)),
+        "function": driver.CUfunction(int(five.handle)),
         "ptr": driver.CUdeviceptr(x.handle),
         "WARP": driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE,
         "KIND": driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
@@ -161,7 +167,7 @@ def _array_names(stream: Any) -> dict[str, Any]:
     names: dict[str, Any] = {}
     if find_spec("torch") and (torch := importlib.import_module("torch")).cuda.is_available():
         torch.cuda.set_stream(torch.cuda.ExternalStream(int(stream.handle)))
-        names |= {"torch": torch, "t": torch.zeros(32, device="cuda")}
+        names |= {"torch": torch, **{name: torch.zeros(32, device="cuda") for name in "tuv"}}
         if find_spec("triton"):
             names |= {
                 "triton": True,
@@ -220,7 +226,7 @@ def run(rounds: int) -> Iterator[Figure]:
     ours, theirs = ({**_names(package, stream), **arrays} for package in ("cupola", "cuda"))
     c_loop = _c_loops(ours)
     rows = [row for row in ROWS if not row.needs or row.needs in arrays]
-    loops = {
+    loops: dict[Row, list[Callable[[], float]]] = {
         row: [
             partial(c_loop, row.loop),
             _python_loop(row.ours, ours),

@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def five(a, x, y, out, n):  # type: ignore[no-untyped-def]
     i = tl.arange(0, 32)
     tl.store(out + i, a * tl.load(x + i, i < n) + tl.load(y + i, i < n), i < n)

@@ -1,10 +1,12 @@
 /* Reads other libraries' arrays for a launch, by the cheapest way that each offers. */
 #include "core.h"
 #include "dlpack.h"
+#include "torch.h"
 
 /* Programs that make classes as they run must not fill the caches; past this size they only get slower. */
 enum { MAX_CACHED = 1024 };
-static PyObject *categories; /* type -> Category, or the capsule of its DLPack table */
+static PyObject
+    *categories; /* type -> Category, or the capsule of its DLPack table, or a TorchTable as bytes */
 static PyObject *dtype_bits; /* NumPy dtype -> its bit in a parameter's element mask */
 
 int init_arrays(void) {
@@ -24,14 +26,22 @@ static inline PyObject *cached(PyObject *cache, PyObject *hook, PyObject *key) {
     return value;
 }
 
+static const ExchangeTable *exchange_table(PyObject *capsule) {
+    const ExchangeTable *table = PyCapsule_GetPointer(capsule, "dlpack_exchange_api");
+    if (UNLIKELY(!table))
+        PyErr_Clear();
+    return table && table->major == 1 && table->view && table->current_stream ? table : NULL;
+}
+
 Category classify(PyObject *value, const void **table) {
     PyObject *found = cached(categories, hooks.classify_type, (PyObject *)Py_TYPE(value));
     if (!found || PyLong_Check(found))
         return found ? (Category)PyLong_AsLong(found) : IS_OTHER;
-    const ExchangeTable *api = *table = PyCapsule_GetPointer(found, "dlpack_exchange_api");
-    if (UNLIKELY(!api))
-        PyErr_Clear();
-    return api && api->major == 1 && api->view && api->current_stream ? IS_DLPACK : IS_OTHER;
+    if (PyBytes_Check(found)) {
+        *table = PyBytes_AS_STRING(found);
+        return IS_TORCH;
+    }
+    return (*table = exchange_table(found)) ? IS_DLPACK : IS_OTHER;
 }
 
 static bool note_producer(Arrays *arrays, void *stream) {
@@ -79,6 +89,24 @@ static bool plain_tensor(const ExchangeTable *table, PyObject *value, uint64_t e
     return true;
 }
 
+static inline bool plain_torch(const TorchTable *table, PyObject *value, uint64_t elements, Arrays *arrays,
+                               uint64_t *address) {
+    void *tensor = (char *)value + sizeof(PyObject), *stream;
+    int32_t number;
+    bool contiguous;
+    if (table->device_type(tensor, &number) || number != table->cuda ||
+        table->device_index(tensor, &number) || number != arrays->device || table->layout(tensor, &number) ||
+        number != table->strided || table->dtype(tensor, &number) ||
+        !(table->element_bits[number & (TORCH_DTYPES - 1)] & elements) ||
+        table->is_contiguous(tensor, &contiguous) || !contiguous || table->data(tensor, address) || !*address)
+        return false;
+    if (arrays->asked != table &&
+        (table->current_stream(arrays->device, &stream) || !note_producer(arrays, stream)))
+        return false;
+    arrays->asked = table;
+    return true;
+}
+
 /* Takes over the reference to `object`. Returns -1 for anything but a non-negative integer. */
 static inline int64_t take_integer(PyObject *object) {
     int64_t number = object && PyLong_Check(object) ? PyLong_AsLongLong(object) : -1;
@@ -87,7 +115,9 @@ static inline int64_t take_integer(PyObject *object) {
 }
 
 static bool note_cupy_stream(Arrays *arrays) {
-    PyObject *stream = PyObject_CallFunction(hooks.cupy_stream, "i", arrays->device);
+    PyObject *device = PyLong_FromLong(arrays->device);
+    PyObject *stream = device ? PyObject_CallOneArg(hooks.cupy_stream, device) : NULL;
+    Py_XDECREF(device);
     int64_t handle = stream ? take_integer(PyObject_GetAttr(stream, names.ptr)) : -1;
     Py_XDECREF(stream);
     return handle >= 0 && note_producer(arrays, (void *)(uintptr_t)handle);
@@ -113,10 +143,14 @@ static bool plain_cupy(PyObject *value, uint64_t elements, Arrays *arrays, uint6
 }
 
 bool plain_array(PyObject *value, uint64_t elements, Arrays *arrays, uint64_t *address) {
-    const void *table;
-    Category category = classify(value, &table);
-    bool is_plain = category == IS_DLPACK
-                        ? plain_tensor(table, value, elements, arrays, address)
+    if (arrays->type != Py_TYPE(value)) {
+        arrays->type = Py_TYPE(value);
+        arrays->category = classify(value, &arrays->table);
+    }
+    Category category = arrays->category;
+    bool is_plain = category == IS_TORCH ? plain_torch(arrays->table, value, elements, arrays, address)
+                    : category == IS_DLPACK
+                        ? plain_tensor(arrays->table, value, elements, arrays, address)
                         : category == IS_CUPY && plain_cupy(value, elements, arrays, address);
     if (!is_plain)
         PyErr_Clear(); /* the slow path meets the same error, and explains it */
@@ -144,10 +178,12 @@ PyObject *describe_array(PyObject *Py_UNUSED(module), PyObject *source) {
             return PyErr_Format(PyExc_BufferError, "DLPack %u is not supported", versioned->major);
         return describe(&versioned->tensor, Py_NewRef(Py_None));
     }
-    const void *found;
-    if (classify(source, &found) != IS_DLPACK)
+    PyObject *capsule = PyObject_GetAttrString((PyObject *)Py_TYPE(source), "__dlpack_c_exchange_api__");
+    const ExchangeTable *table = capsule ? exchange_table(capsule) : NULL;
+    Py_XDECREF(capsule);
+    PyErr_Clear();
+    if (!table)
         Py_RETURN_NONE;
-    const ExchangeTable *table = found;
     Tensor tensor;
     void *stream = NULL;
     if (table->view(source, &tensor) != 0)

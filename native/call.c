@@ -10,10 +10,12 @@ static const char *const mode_names[] = {"in",    "out",      "inout",     "ref"
 
 typedef struct {
     Mode mode;
-    int source;    /* which Python argument feeds it, or -1 */
-    int link;      /* the C argument that holds its length or its key, or -1 */
-    int bias;      /* added to that length */
-    bool optional; /* an array may be empty whatever its count; a scalar may be left out */
+    int source;                 /* which Python argument feeds it, or -1 */
+    int link;                   /* the C argument that holds its length or its key, or -1 */
+    int bias;                   /* added to that length */
+    bool optional;              /* an array may be empty whatever its count; a scalar may be left out */
+    bool takes_int;             /* an input whose kind stores an int as it is */
+    PyTypeObject *takes_handle; /* an input whose kind stores a handle of this class as it is */
     Type *type;
     PyObject *keyed; /* a tuple: key -> Type or None */
 } Argument;
@@ -25,6 +27,8 @@ typedef struct {
     Value (*shape)(Symbol, const Value *);
     int count, inputs, required, outputs;
     bool keeps_gil, linked;
+    bool reuses_result; /* see reused_result() */
+    PyObject *last_result;
     Type *status, *result; /* `result` is NULL where the function returns its status */
     PyObject *success;     /* `(SUCCESS,)` */
     PyObject *fail;        /* the checked face: (name, status, arguments) -> exception */
@@ -82,21 +86,39 @@ static int prepare_reference(Call *call, int i, Type *type, PyObject *value, boo
     return 0;
 }
 
-static inline int prepare(const Argument *argument, Call *call, int i, PyObject *const *args) {
+static __attribute__((noinline)) int prepare(const Argument *argument, Call *call, int i,
+                                             PyObject *const *args) {
     Type *type = argument->type;
+    PyObject *value = argument->source < 0 ? NULL : args[argument->source];
+    int result = 0;
     if (argument->mode == IN)
-        return type->kind.store(type, args[argument->source], &call->slots[i], &call->scratch);
-    switch (argument->mode) {
-    case OUT: return prepare_output(call, i, type);
-    case INOUT:
-        prepare_output(call, i, type);
-        return args[argument->source]
-                   ? type->kind.store(type, args[argument->source], &call->cells[i], &call->scratch)
-                   : 0;
-    case REF:
-    case VALUE: return prepare_reference(call, i, type, args[argument->source], argument->mode == REF);
-    default: return 0;
+        result = type->kind.store(type, value, &call->slots[i], &call->scratch);
+    else if (argument->mode == REF || argument->mode == VALUE)
+        result = prepare_reference(call, i, type, value, argument->mode == REF);
+    else if (argument->mode == OUT || argument->mode == INOUT)
+        result = prepare_output(call, i, type);
+    if (argument->mode == INOUT && value)
+        result = type->kind.store(type, value, &call->cells[i], &call->scratch);
+    call->extents[i] = call->scratch.extent;
+    return result;
+}
+
+/* Ints, handles and scalar outputs make up nearly every argument of the calls that programs repeat. */
+static inline bool prepare_plain(const Argument *argument, Call *call, int i, PyObject *const *args) {
+    if (argument->mode == OUT)
+        return !is_kind(argument->type, &struct_kind) && prepare_output(call, i, argument->type) == 0;
+    if (!argument->takes_int)
+        return false;
+    PyObject *value = args[argument->source];
+    if (Py_IS_TYPE(value, argument->takes_handle)) {
+        call->slots[i].u8 = handle_value((Handle *)value);
+        return true;
     }
+    long long number;
+    if (!PyLong_Check(value) || !read_long(value, &number))
+        return false;
+    call->slots[i].i8 = number;
+    return number >= argument->type->least && number <= argument->type->most;
 }
 
 static int check_length(Function *self, const Argument *argument, Py_ssize_t needed, Py_ssize_t extent) {
@@ -158,14 +180,7 @@ static int check_kept(PyObject *kept) {
     return 0;
 }
 
-static inline int prepare_all(Function *self, Call *call, PyObject *const *args) {
-    for (int i = 0; i < self->count; i++) {
-        if (UNLIKELY(prepare(&self->arguments[i], call, i, args) < 0))
-            return blame(self, i);
-        call->extents[i] = call->scratch.extent;
-    }
-    if (!self->linked)
-        return 0;
+static __attribute__((noinline)) int prepare_all_linked(Function *self, Call *call, PyObject *const *args) {
     for (int i = 0; i < self->count; i++) {
         const Argument *argument = &self->arguments[i];
         if ((argument->link >= 0 || argument->bias) && prepare_linked(self, call, i, args) < 0)
@@ -176,6 +191,15 @@ static inline int prepare_all(Function *self, Call *call, PyObject *const *args)
         return -1;
     }
     return 0;
+}
+
+static inline int prepare_all(Function *self, Call *call, PyObject *const *args) {
+    for (int i = 0; i < self->count; i++) {
+        const Argument *argument = &self->arguments[i];
+        if (!prepare_plain(argument, call, i, args) && UNLIKELY(prepare(argument, call, i, args) < 0))
+            return blame(self, i);
+    }
+    return self->linked ? prepare_all_linked(self, call, args) : 0;
 }
 
 /* ---- results ---- */
@@ -194,10 +218,34 @@ static inline PyObject *output(Function *self, Call *call, int position) {
                                        : type->kind.load(type, &call->cells[i], NULL);
 }
 
-static inline PyObject *succeeded(Function *self, Call *call) {
+/* Refills the last `(SUCCESS, value)` if the caller has let go of it, as zip() does with its tuples, and
+ * likewise the handle in it. That is safe only with a GIL, and while tuples do not cache their hash. */
+#if defined(Py_GIL_DISABLED) || PY_VERSION_HEX >= 0x030E0000
+enum { CAN_REUSE_RESULTS = false };
+#else
+enum { CAN_REUSE_RESULTS = true };
+#endif
+
+static inline PyObject *reused_result(Function *self, Call *call) {
+    int i = self->returned[0];
+    Type *type = call->types[i];
+    PyObject *result = Py_NewRef(self->last_result), *old = PyTuple_GET_ITEM(result, 1);
+    if (Py_IS_TYPE(old, type->cls) && Py_REFCNT(old) == 1 && is_kind(type, &handle_kind)) {
+        ((Handle *)old)->own = call->cells[i].u8;
+        return result;
+    }
+    PyObject *value = output(self, call, 0);
+    if (UNLIKELY(!value)) {
+        Py_DECREF(result);
+        return NULL;
+    }
+    PyTuple_SET_ITEM(result, 1, value);
+    Py_DECREF(old);
+    return result;
+}
+
+static __attribute__((noinline)) PyObject *new_result(Function *self, Call *call) {
     bool checked = self->fail != NULL;
-    if (self->outputs == 0)
-        return Py_NewRef(checked ? Py_None : self->success);
     if (self->outputs == 1 && checked)
         return output(self, call, 0);
     PyObject *result = PyTuple_New(self->outputs + !checked);
@@ -210,7 +258,16 @@ static inline PyObject *succeeded(Function *self, Call *call) {
         else
             Py_CLEAR(result);
     }
+    if (result && self->reuses_result)
+        Py_XSETREF(self->last_result, Py_NewRef(result));
     return result;
+}
+
+static inline PyObject *succeeded(Function *self, Call *call) {
+    if (self->outputs == 0)
+        return Py_NewRef(self->fail ? Py_None : self->success);
+    return self->last_result && Py_REFCNT(self->last_result) == 1 ? reused_result(self, call)
+                                                                  : new_result(self, call);
 }
 
 /* For the few functions that return a value and cannot fail. */
@@ -287,6 +344,13 @@ static int add_argument(Function *self, PyObject *row) {
     else
         argument->type = (Type *)type;
     argument->optional = optional;
+    if (m == IN) {
+        bool handle = is_kind(argument->type, &handle_kind);
+        argument->takes_handle = handle ? argument->type->cls : NULL;
+        argument->takes_int = argument->link < 0 && !argument->bias &&
+                              (handle || argument->type->kind.store == store_integer ||
+                               argument->type->kind.store == store_address);
+    }
     bool is_output = m == OUT || m == KEYED_OUT || m == OUT_ARRAY;
     argument->source = is_output ? -1 : self->inputs++;
     if (!is_output && !(m == INOUT && optional))
@@ -332,12 +396,17 @@ static PyObject *function_new(PyTypeObject *cls, PyObject *args, PyObject *Py_UN
     self->keeps_gil = keeps_gil;
     self->result = result == Py_None ? NULL : (Type *)result;
     self->fail = self->fail == Py_None ? NULL : self->fail;
+    const Argument *only = &self->arguments[self->returned[0]];
+    self->reuses_result =
+        CAN_REUSE_RESULTS && !self->fail && self->outputs == 1 &&
+        (only->mode == KEYED_OUT || (only->mode == OUT && !is_kind(only->type, &struct_kind)));
     return (PyObject *)self;
 }
 
 static void function_dealloc(Function *self) {
     Py_XDECREF(self->description);
     Py_XDECREF(self->success);
+    Py_XDECREF(self->last_result);
     Py_TYPE(self)->tp_free(self);
 }
 
@@ -353,6 +422,11 @@ static PyObject *function_repr(Function *self) {
 
 static PyObject *function_reduce(Function *self, PyObject *Py_UNUSED(none)) {
     return Py_NewRef(self->name);
+}
+
+static PyObject *function_forget(Function *self, PyObject *Py_UNUSED(none)) {
+    self->symbol = NULL;
+    Py_RETURN_NONE;
 }
 
 /* inspect and help() take only descriptors for routines. */
@@ -371,7 +445,9 @@ PyTypeObject FunctionType = {
     .tp_dealloc = (destructor)function_dealloc,
     .tp_repr = (reprfunc)function_repr,
     .tp_descr_get = function_get,
-    .tp_methods = (PyMethodDef[]){{"__reduce__", METHOD(function_reduce), METH_NOARGS, NULL}, {0}},
+    .tp_methods = (PyMethodDef[]){{"__reduce__", METHOD(function_reduce), METH_NOARGS, NULL},
+                                  {"_forget", METHOD(function_forget), METH_NOARGS, NULL},
+                                  {0}},
     .tp_members = (PyMemberDef[]){{"__name__", T_OBJECT, offsetof(Function, name), READONLY, NULL},
                                   {"__qualname__", T_OBJECT, offsetof(Function, name), READONLY, NULL},
                                   {"__module__", T_OBJECT, offsetof(Function, module), READONLY, NULL},

@@ -65,15 +65,7 @@ static COLD int store_unusual_integer(Type *type, PyObject *value, void *to) {
 }
 
 int store_integer(Type *type, PyObject *value, void *to, Scratch *Py_UNUSED(scratch)) {
-    if (PyLong_Check(value)) {
-        int overflow;
-        long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
-        if (!overflow && integer_fits(number, type->size, type->is_signed)) {
-            write_integer(to, type->size, (uint64_t)number);
-            return 0;
-        }
-    }
-    return store_unusual_integer(type, value, to);
+    return store_plain_integer(type, value, to) ? 0 : store_unusual_integer(type, value, to);
 }
 
 static PyObject *load_integer(Type *type, void *from, Struct *Py_UNUSED(root)) {
@@ -106,7 +98,7 @@ static PyObject *load_enum(Type *type, void *from, Struct *root) {
 /* ---- floats ---- */
 
 static int store_float(Type *type, PyObject *value, void *to, Scratch *Py_UNUSED(scratch)) {
-    double number = PyFloat_AsDouble(value);
+    double number = PyFloat_CheckExact(value) ? PyFloat_AS_DOUBLE(value) : PyFloat_AsDouble(value);
     if (number == -1.0 && PyErr_Occurred())
         return -1;
     if (type->size == 8) {
@@ -262,6 +254,11 @@ static PyObject *type_new(PyTypeObject *cls, PyObject *args, PyObject *keywords)
         return PyErr_Format(PyExc_ValueError, "there is no kind '%s'", kind);
     given.is_signed = is_signed;
     given.writable = writable;
+    given.least = 1;
+    if (given.size == 8 || given.size == 4 || given.size == 2 || given.size == 1) {
+        given.most = (long long)(UINT64_MAX >> (64 - 8 * given.size + (is_signed || given.size == 8)));
+        given.least = is_signed ? -given.most - 1 : 0;
+    }
     Type *self = (Type *)cls->tp_alloc(cls, 0);
     if (!self)
         return NULL;

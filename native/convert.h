@@ -27,6 +27,7 @@ struct Type {
     Kind kind;
     Py_ssize_t size, align;
     bool is_signed, writable;
+    long long least, most; /* the range of an integer of this size and sign, as far as 64 signed bits go */
     PyObject *name;
     PyTypeObject *cls;       /* enum, handle, struct */
     PyObject *members;       /* enum: number -> member */
@@ -60,7 +61,7 @@ extern PyTypeObject TypeType, HandleType, StructType, FieldType;
 extern const Kind handle_kind, struct_kind, array_kind, list_kind, kernel_params_kind;
 
 static inline bool is_handle(PyObject *value) {
-    return PyObject_TypeCheck(value, &HandleType);
+    return is_instance(value, &HandleType);
 }
 static inline bool is_struct(PyObject *value) {
     return PyObject_TypeCheck(value, &StructType);
@@ -107,6 +108,19 @@ static inline PyObject *make_integer(uint64_t number, bool is_signed) {
     return is_signed ? PyLong_FromLongLong((long long)number) : PyLong_FromUnsignedLongLong(number);
 }
 
+/* The common cases of the integer and handle kinds, for callers to try before they pay for a call. */
+static inline bool store_plain_integer(const Type *type, PyObject *value, void *to) {
+    long long number;
+    if (!PyLong_Check(value) || !read_long(value, &number) || number < type->least || number > type->most)
+        return false;
+    write_integer(to, type->size, (uint64_t)number);
+    return true;
+}
+
+static inline uint64_t handle_value(const Handle *handle) {
+    return read_integer(handle->storage, handle->type->size, handle->type->is_signed);
+}
+
 int store_integer(Type *type, PyObject *value, void *to, Scratch *scratch);
 int store_address(Type *type, PyObject *value, void *to, Scratch *scratch);
 int wrong_type(PyObject *value, const char *format, ...);
@@ -123,7 +137,6 @@ int copy_struct(Struct *source, void *to, Scratch *scratch);
 /* Raises ValueError if a count in `value` is larger than the list that it goes with. */
 int check_counts(Struct *value);
 PyObject *load_elements(Type *element, char *from, Py_ssize_t count, Struct *root);
-int init_kernel_params(void);
 
 static inline Struct *root_of(Struct *value) {
     return value->root ? value->root : value;

@@ -176,6 +176,10 @@ int traverse_resource(Resource *self, visitproc visit, void *arg);
 PyObject *stop_finalizers(PyObject *module, PyObject *none);
 int init_resources(void);
 
+/* Stands in for every driver function in a forked child, where some would crash and others would pretend to
+ * work. */
+int not_initialized(void);
+
 /* ---- streams, events, memory ---- */
 
 /* A new reference to the Stream that `value` stands for, held; undo with put_stream(). */
@@ -210,18 +214,21 @@ typedef struct {
 enum { MAX_ATTRIBUTES = 5, MAX_PRODUCERS = 4 };
 int fill_config(const Config *config, DriverConfig *to);
 
+typedef enum { IS_OTHER, IS_INTEGER, IS_FLOAT, IS_CUPY, IS_DLPACK, IS_TORCH } Category;
+
 /* What the arrays among one launch's arguments have in common. */
 typedef struct {
     int device;
     void *stream;                   /* the launch's, with 0 spelled as the legacy default stream */
     void *producers[MAX_PRODUCERS]; /* other streams that may still be writing them */
     int producer_count;
-    const void *asked; /* the last library that was asked for its current stream */
+    const void *asked;  /* the last library that was asked for its current stream */
+    PyTypeObject *type; /* of the last array, and what classify() said of it */
+    Category category;
+    const void *table;
 } Arrays;
 
-typedef enum { IS_OTHER, IS_INTEGER, IS_FLOAT, IS_CUPY, IS_DLPACK } Category;
-
-/* Sorts a value by its type, once per type. For IS_DLPACK, `table` is the producer's C table. */
+/* Sorts a value by its type, once per type. For IS_DLPACK and IS_TORCH, `table` is the producer's C table. */
 Category classify(PyObject *value, const void **table);
 
 /* Gives the address of an array that is plainly right: on the launch's device, contiguous, and with its

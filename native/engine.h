@@ -26,6 +26,24 @@
 #define Py_END_CRITICAL_SECTION() }
 #endif
 
+/* Reads an int that fits in 64 signed bits. Most fit in one digit, which needs no call. */
+static inline bool read_long(PyObject *value, long long *number) {
+#if PY_VERSION_HEX >= 0x030C0000
+    if (PyUnstable_Long_IsCompact((PyLongObject *)value)) {
+        *number = PyUnstable_Long_CompactValue((PyLongObject *)value);
+        return true;
+    }
+#endif
+    int overflow;
+    *number = PyLong_AsLongLongAndOverflow(value, &overflow);
+    return !overflow;
+}
+
+/* Quicker than PyObject_TypeCheck for a direct subclass, which is what the engine's types mostly meet. */
+static inline bool is_instance(PyObject *value, PyTypeObject *base) {
+    return Py_TYPE(value)->tp_base == base || PyObject_TypeCheck(value, base);
+}
+
 /* The Python objects that the engine calls off its fast paths. _engine.set_hooks() supplies them, and
  * _engine.pyi says what each does. */
 // clang-format off

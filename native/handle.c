@@ -1,10 +1,6 @@
 /* Handles: opaque pointers (CUstream) and integers with a name of their own (CUdeviceptr). */
 #include "convert.h"
 
-static inline uint64_t value_of(Handle *self) {
-    return read_integer(self->storage, self->type->size, self->type->is_signed);
-}
-
 /* An event where a stream belongs would crash the driver, so handles of another family are refused. */
 static COLD int store_other_handle(Type *type, Handle *value, void *to) {
     PyObject *family = value->type->family;
@@ -16,7 +12,7 @@ static COLD int store_other_handle(Type *type, Handle *value, void *to) {
 
 static int store_handle(Type *type, PyObject *value, void *to, Scratch *scratch) {
     if (Py_IS_TYPE(value, type->cls))
-        write_integer(to, type->size, value_of((Handle *)value));
+        write_integer(to, type->size, handle_value((Handle *)value));
     else if (value == Py_None)
         write_integer(to, type->size, 0);
     else if (!PyLong_Check(value) && is_handle(value))
@@ -66,7 +62,7 @@ static void handle_dealloc(PyObject *self) {
 }
 
 static PyObject *handle_int(Handle *self) {
-    return make_integer(value_of(self), self->type->is_signed);
+    return make_integer(handle_value(self), self->type->is_signed);
 }
 
 static PyObject *handle_repr(Handle *self) {
@@ -84,11 +80,11 @@ static PyObject *handle_compare(Handle *self, PyObject *other, int operation) {
     Handle *that = (Handle *)other;
     bool related =
         self->type == that->type || (self->type->family && self->type->family == that->type->family);
-    return PyBool_FromLong((related && value_of(self) == value_of(that)) == (operation == Py_EQ));
+    return PyBool_FromLong((related && handle_value(self) == handle_value(that)) == (operation == Py_EQ));
 }
 
 static Py_hash_t handle_hash(Handle *self) {
-    uint64_t value = value_of(self);
+    uint64_t value = handle_value(self);
     return (Py_hash_t)((value ^ (value >> 4)) & INT64_MAX);
 }
 

@@ -82,9 +82,8 @@ static inline bool pack_float(const Parameter *p, double number, void *to) {
 }
 
 static inline bool pack_integer(const Parameter *p, PyObject *value, void *to) {
-    int overflow;
-    long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
-    if (overflow)
+    long long number;
+    if (!read_long(value, &number))
         return false;
     if (p->takes & TAKES_INTEGER_AS_FLOAT)
         return pack_float(p, (double)number, to);
@@ -125,12 +124,6 @@ static bool pack_other_number(const Parameter *p, PyObject *value, void *to) {
     return packed;
 }
 
-static inline bool is_buffer(PyObject *value) {
-    return Py_IS_TYPE(value, (PyTypeObject *)hooks.Buffer) ||
-           (!PyLong_CheckExact(value) && !PyFloat_CheckExact(value) &&
-            PyObject_TypeCheck(value, &BufferType));
-}
-
 static inline bool pack_buffer(const Parameter *p, Resource *buffer, int device, void *to) {
     memcpy(to, &buffer->handle, 8);
     return (p->takes & TAKES_ARRAY) && (buffer->device == device || buffer->device == ANY_DEVICE) &&
@@ -167,7 +160,8 @@ static int submit(Stream *stream, Config *config, Kernel *kernel, Arrays *arrays
         return -1;
     void *event = arrays->producer_count ? EXCHANGE(stream->spare_event, NULL) : NULL;
     Section section;
-    enter(&section, stream->base.context);
+    /* A launch runs in its stream's context whichever is current; only making an event needs the switch. */
+    enter(&section, arrays->producer_count ? stream->base.context : NULL);
     if (arrays->producer_count)
         order_after(&section, stream, &event, arrays->producers, arrays->producer_count);
     CALL(&section, cuLaunchKernelEx, &native, kernel->handle, pointers, NULL);
@@ -198,13 +192,10 @@ static int pack_and_submit(Stream *stream, Config *config, Kernel *kernel, PyObj
         const Parameter *p = &kernel->parameters[i];
         PyObject *value = values[i];
         void *to = pointers[i] = packed + p->offset;
-        bool done;
-        if (!is_buffer(value))
-            done = pack(p, value, &arrays, to);
-        else if (((Resource *)value)->open && (result = hold((Resource *)value)) == 0)
+        bool done = !Py_IS_TYPE(value, (PyTypeObject *)hooks.Buffer) && pack(p, value, &arrays, to);
+        if (!done && PyObject_TypeCheck(value, (PyTypeObject *)hooks.Buffer) && ((Resource *)value)->open &&
+            (result = hold((Resource *)value)) == 0)
             done = pack_buffer(p, held[holding++] = (Resource *)value, arrays.device, to);
-        else
-            done = false;
         if (UNLIKELY(!done) && result == 0)
             result = pack_in_python(kernel, i, value, stream, to);
     }
@@ -213,10 +204,6 @@ static int pack_and_submit(Stream *stream, Config *config, Kernel *kernel, PyObj
     while (holding)
         drop(held[--holding]);
     return result;
-}
-
-static inline bool is_instance(PyObject *value, PyTypeObject *base) {
-    return Py_TYPE(value)->tp_base == base || PyObject_TypeCheck(value, base);
 }
 
 const char launch_doc[] = "launch($module, stream, config, kernel, *kernel_args)\n--\n\n"

@@ -52,7 +52,9 @@ static int execute(PyObject *module) {
     /* Until its owner is imported a hook is None, so that calling it early raises rather than crashes. */
 #define DEFAULT(name) hooks.name = hooks.name ? hooks.name : Py_NewRef(Py_None);
     HOOKS(DEFAULT)
-    return init_kernel_params() < 0 || init_arrays() < 0 || init_resources() < 0 ? -1 : 0;
+    if (PyModule_AddIntConstant(module, "NOT_INITIALIZED", (long)(uintptr_t)not_initialized) < 0)
+        return -1;
+    return init_arrays() < 0 || init_resources() < 0 ? -1 : 0;
 }
 
 static PyModuleDef_Slot slots[] = {

@@ -32,8 +32,16 @@ COLD int raise_closed(Resource *self) {
 /* At exit the driver frees everything, and in a forked child the handles are the parent's. */
 static SHARED bool finalizers_stopped;
 
+int not_initialized(void) {
+    return 3;
+}
+
 static void after_fork(void) {
-    finalizers_stopped = true;
+    if (driver_loaded) {
+        finalizers_stopped = true;
+#define DISCONNECT(name, ...) driver.name = (int (*)(__VA_ARGS__))(Symbol)not_initialized;
+        DRIVER_CALLS(DISCONNECT)
+    }
 }
 
 int init_resources(void) {

@@ -6,7 +6,9 @@ static bool is_text(PyObject *value) {
 }
 
 /* A tuple, because converting an element can run Python code that changes a list. */
-static PyObject *as_tuple(PyObject *value, PyObject *of) {
+static inline PyObject *as_tuple(PyObject *value, PyObject *of) {
+    if (PyTuple_CheckExact(value))
+        return Py_NewRef(value);
     if (PySequence_Check(value) && !is_text(value))
         return PySequence_Tuple(value);
     wrong_type(value, "a sequence of %S", of);
@@ -105,14 +107,26 @@ const Kind list_kind = {"list", store_list, load_list};
 
 /* ---- void **kernelParams, from (values, types) ---- */
 
-static PyObject *param_types; /* ctypes class -> Type */
+/* The ctypes classes seen so far. Programs use a handful, so a search beats a dict. */
+static struct {
+    PyObject *SHARED ctype;
+    Type *type;
+} param_types[32];
+static SHARED size_t param_type_count;
 
-int init_kernel_params(void) {
-    return (param_types = PyDict_New()) ? 0 : -1;
+static void remember_param_type(PyObject *ctype, Type *type) {
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(param_types); i++)
+        if (param_types[i].ctype == ctype)
+            return;
+    size_t slot = param_type_count++;
+    if (slot < Py_ARRAY_LENGTH(param_types)) {
+        param_types[slot].type = (Type *)Py_NewRef(type);
+        param_types[slot].ctype = Py_NewRef(ctype);
+    }
 }
 
 /* Points `*pointer` at the storage of a value that brings its own: a handle, a struct, a ctypes object. */
-static int refer_to(PyObject *value, void **pointer, Scratch *scratch) {
+static COLD int refer_to(PyObject *value, void **pointer, Scratch *scratch) {
     if (PyObject_CheckBuffer(value)) {
         PyObject *pin = PyMemoryView_FromObject(value);
         int result = pin ? keep(scratch, pointer, pin) : -1;
@@ -138,30 +152,28 @@ static COLD int store_unusual_param(PyObject *value, PyObject *ctype, void **poi
         return -1;
     Type *type = (Type *)PyTuple_GET_ITEM(answer, 0);
     value = PyTuple_GET_ITEM(answer, 1);
-    int result = -1;
-    if ((PyObject *)type == Py_None)
-        result = refer_to(value, pointer, scratch);
-    else if (PyDict_SetDefault(param_types, ctype, (PyObject *)type))
-        result = type->kind.store(type, value, *pointer, scratch);
+    bool is_scalar = (PyObject *)type != Py_None;
+    if (is_scalar)
+        remember_param_type(ctype, type);
+    int result =
+        is_scalar ? type->kind.store(type, value, *pointer, scratch) : refer_to(value, pointer, scratch);
     Py_DECREF(answer);
     return result;
 }
 
 /* On entry `*pointer` is the address of eight free bytes. */
 static inline int store_param(PyObject *value, PyObject *ctype, void **pointer, Scratch *scratch) {
-    bool is_number = PyLong_CheckExact(value) || PyFloat_CheckExact(value);
-    if (!is_number && !is_handle(value))
-        return ctype == Py_None ? refer_to(value, pointer, scratch)
-                                : store_unusual_param(value, ctype, pointer, scratch);
-    if (ctype == Py_None && !is_number) {
-        Handle *handle = (Handle *)value;
-        write_integer(*pointer, 8, read_integer(handle->storage, handle->type->size, false));
+    if (ctype == Py_None) {
+        if (!is_handle(value))
+            return refer_to(value, pointer, scratch);
+        write_integer(*pointer, 8, handle_value((Handle *)value));
         return 0;
     }
-    Type *type = (Type *)PyDict_GetItemWithError(param_types, ctype);
-    if (type)
-        return type->kind.store(type, value, *pointer, scratch);
-    return PyErr_Occurred() ? -1 : store_unusual_param(value, ctype, pointer, scratch);
+    bool is_plain = PyLong_CheckExact(value) || PyFloat_CheckExact(value) || is_handle(value);
+    for (size_t i = 0; is_plain && i < Py_ARRAY_LENGTH(param_types) && param_types[i].ctype; i++)
+        if (param_types[i].ctype == ctype)
+            return param_types[i].type->kind.store(param_types[i].type, value, *pointer, scratch);
+    return store_unusual_param(value, ctype, pointer, scratch);
 }
 
 static int store_values(PyObject *values, PyObject *ctypes, void *to, Scratch *scratch) {
@@ -200,7 +212,7 @@ static int store_kernel_params(Type *type, PyObject *value, void *to, Scratch *s
         return store_address(type, value, to, scratch);
     if (PySequence_Fast_GET_SIZE(value) != 2)
         return wrong_type(value, "a pair (values, types), an address or a buffer of pointers");
-    PyObject *pair = PySequence_Tuple(value);
+    PyObject *pair = as_tuple(value, type->name);
     PyObject *values = pair ? as_tuple(PyTuple_GET_ITEM(pair, 0), type->name) : NULL;
     PyObject *ctypes = values ? as_tuple(PyTuple_GET_ITEM(pair, 1), type->name) : NULL;
     int result = ctypes ? store_values(values, ctypes, to, scratch) : -1;

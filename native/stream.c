@@ -51,7 +51,7 @@ PyTypeObject EventType = {
 Stream *take_stream(PyObject *value) {
     if (UNLIKELY(!driver_loaded) && load_driver() < 0)
         return NULL;
-    bool is_stream = Py_TYPE(value)->tp_base == &StreamType || PyObject_TypeCheck(value, &StreamType);
+    bool is_stream = is_instance(value, &StreamType);
     Stream *stream = (Stream *)(is_stream ? Py_NewRef(value) : PyObject_CallOneArg(hooks.as_stream, value));
     if (stream && hold(&stream->base) < 0)
         Py_CLEAR(stream);

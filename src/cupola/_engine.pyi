@@ -21,7 +21,7 @@ def set_hooks(
     as_stream: Callable[[Any], Stream] = ...,  # for anything that is not a Stream
     event_flags: Callable[[Any], int] = ...,
     find_device: Callable[[Any], Device] = ...,  # Device(...) off the fast path
-    classify_type: Callable[[type], object] = ...,  # a Category, or a DLPack exchange table
+    classify_type: Callable[[type], object] = ...,  # a Category, or a table of C functions
     dtype_bit: Callable[[Any], int] = ...,
     cupy_stream: Callable[[int], Any] = ...,
     convert_argument: Callable[[Any, int, Any, Any], bytes] = ...,  # kernel, index, value, stream
@@ -74,6 +74,10 @@ class Function:
         /,
     ) -> Self: ...
     def __call__(self, *args: Any, **keywords: Any) -> Any: ...
+    def _forget(self) -> None:
+        """Makes the next call resolve the symbol again."""
+
+NOT_INITIALIZED: int  # the address of a function that only returns CUDA_ERROR_NOT_INITIALIZED
 
 class Guard:
     def __new__(cls, function: Callable[..., int], /) -> Self: ...

@@ -54,6 +54,12 @@ def test_the_status_comes_first_and_then_the_outputs(call):
     assert call("cuMemAlloc", 0) == (driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY, None)
 
 
+def test_a_result_that_is_kept_never_changes(call):
+    whole, (_, handle) = call("cuMemAlloc", 1), call("cuMemAlloc", 2)
+    later = [int(call("cuMemAlloc", size)[1]) for size in (3, 4, 5)]
+    assert (int(whole[1]), int(handle), later) == (2, 3, [4, 5, 6])
+
+
 def test_the_checked_face_returns_the_outputs_alone(call):
     assert call("cuInit", 0, checked=True) is None
     assert call("cuDriverGetVersion", checked=True) == -7

@@ -46,7 +46,7 @@ def test_a_function_that_the_library_lacks_names_both_versions(monkeypatch):
     from cupola.bindings import _loader
 
     old = _loader._SharedObject("nvrtc")  # any library that has no such symbol
-    monkeypatch.setitem(_loader._providers, "driver", (old, 0))
+    monkeypatch.setitem(_loader._providers, "driver", old)
     with pytest.raises(MissingFunctionError, match=r"cuMemAllocAsync needs CUDA 11\.2 .* is version 1\d\.\d"):
         library("driver").address("cuMemAllocAsync")
 

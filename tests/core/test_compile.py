@@ -34,10 +34,11 @@ def plain_nvrtc(source, flags, what):
 
 def test_compiling_for_a_given_target_needs_no_driver():
     code = """
+        from cupola.bindings import _loader
         from cupola.core import Program
         code = Program("#include <cuda_fp16.h>\\n#include <cuda/std/array>", "c++", {"arch": 90}).compile("ptx")
         assert b".target sm_90" in code.code and "ptx" in repr(code)
-        assert "libcuda.so" not in open("/proc/self/maps").read()
+        assert "driver" not in _loader._providers
     """
     run_python(code, CUPOLA_DRIVER=None, CUPOLA_CUDA=nvrtc.nvrtcVersion()[0])
 
@@ -152,6 +153,8 @@ def test_options_reach_the_compiler(stream, tmp_path):
 @pytest.mark.parametrize("field", [f.name for f in dataclasses.fields(ProgramOptions)][2:])
 def test_each_option_gives_the_flag_that_upstream_gives(field):
     upstream = pytest.importorskip("cuda.core").ProgramOptions
+    if field == "use_bundled_headers" and nvrtc.nvrtcVersion() < (13, 3):
+        pytest.skip("upstream refuses it before NVRTC 13.3")
     is_bool = ProgramOptions.__annotations__[field] == bool | None
     for value in (
         (True, False) if is_bool else (3,) if "int" in str(ProgramOptions.__annotations__[field]) else ("v",)

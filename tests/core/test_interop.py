@@ -41,6 +41,15 @@ def test_tensors_and_arrays_mix_in_one_launch(stream, torch, cupy):
     assert out.tolist() == [8, 12, 16, 20]
 
 
+def test_a_tensor_subclass_is_read_through_dlpack(stream, torch):
+    x = torch.arange(4.0, device="cuda").as_subclass(type("Mine", (torch.Tensor,), {}))
+    launch(stream, FOUR, kernel("twice"), x, x)
+    stream.sync()
+    assert x.tolist() == [0, 2, 4, 6]
+    with pytest.raises(TypeError, match="int32"):
+        launch(stream, FOUR, kernel("twice"), x.int(), x)
+
+
 def test_bfloat16_and_complex_tensors_are_taken(stream, torch):
     x, z = torch.ones(1, dtype=torch.bfloat16, device="cuda"), torch.tensor([1 + 2j], device="cuda")
     launch(stream, ONE_THREAD, kernel("negate"), x)

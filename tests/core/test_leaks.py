@@ -30,6 +30,7 @@ def test_calls_leave_no_python_objects_behind(device, stream):
             buffer.__dlpack__()
             driver.cuDeviceGetName(16, 0)
         gc.collect()
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         return sys.getallocatedblocks(), sys.getrefcount(buffer), sys.getrefcount(stream)
 
     before, after = work(100), work(500)

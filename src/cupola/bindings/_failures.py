@@ -4,7 +4,7 @@ from typing import Any
 
 from ._errors import CUDAError, CUDAOutOfMemoryError, NVRTCError
 from ._library import Library
-from ._loader import loaded_in_parent
+from ._loader import forked_after_init
 
 
 def failure(library: Library, function: str, number: int, first_argument: object) -> CUDAError:
@@ -24,7 +24,7 @@ def failure(library: Library, function: str, number: int, first_argument: object
 def _explanation(library: Library, status: Any) -> str:
     text = library.raw("cuGetErrorString")(status)[1]
     explanation = f": {text.decode(errors='replace')}" if text else ""
-    if status.name == "CUDA_ERROR_NOT_INITIALIZED" and loaded_in_parent(library.name):
+    if status.name == "CUDA_ERROR_NOT_INITIALIZED" and forked_after_init():
         explanation += "; CUDA does not survive a fork, so start child processes with 'spawn'"
     return explanation
 

@@ -111,6 +111,10 @@ class Library:
         address: int = _address(self, function)
         return address
 
+    def forget_addresses(self) -> None:
+        for function in self._functions.values():
+            function._forget()
+
     def raw(self, name: str, checked: bool = False) -> _engine.Function:
         """The engine's function, even for a name whose public form is written by hand."""
         with self._lock:

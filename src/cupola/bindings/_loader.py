@@ -5,12 +5,13 @@ import os
 import threading
 from typing import Protocol
 
+from .. import _engine
 from ..pathfinder import _dlopen, load_nvidia_dynamic_lib
 from ..pathfinder._line import line
 from ._errors import MissingFunctionError
-from ._library import Library
+from ._library import Library, library
 
-__all__ = ["address", "line", "loaded_in_parent", "per_thread_default_stream"]
+__all__ = ["address", "forked_after_init", "line", "per_thread_default_stream"]
 
 # The values of CUPOLA_DRIVER that name a module with an `open_driver()`.
 _OTHER_DRIVERS = {"cpu": "cupola.cpu._driver"}
@@ -42,7 +43,8 @@ class _SharedObject:
         return f"{self._loaded.abs_path} is version {version}"
 
 
-_providers: dict[str, tuple[Provider, int]] = {}
+_providers: dict[str, Provider] = {}
+_initialized_in: int | None = None  # the process that first called cuInit
 _lock = threading.RLock()
 
 
@@ -60,9 +62,18 @@ def _open(library: str) -> Provider:
     return provider
 
 
-def loaded_in_parent(library: str) -> bool:
-    """Whether this process was forked after the library was loaded."""
-    return library in _providers and _providers[library][1] != os.getpid()
+def forked_after_init() -> bool:
+    return _initialized_in not in (None, os.getpid())
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()
+    if forked_after_init():
+        library("driver").forget_addresses()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def per_thread_default_stream() -> bool:
@@ -71,10 +82,15 @@ def per_thread_default_stream() -> bool:
 
 def address(library: Library, name: str) -> int:
     """Binds the very symbol that a C program compiled against the same header would link to."""
+    global _initialized_in
+    if library.name == "driver" and forked_after_init() and not name.startswith("cuGetError"):
+        return _engine.NOT_INITIALIZED
     with _lock:
         if library.name not in _providers:
-            _providers[library.name] = _open(library.name), os.getpid()
-    provider = _providers[library.name][0]
+            _providers[library.name] = _open(library.name)
+    provider = _providers[library.name]
+    if name == "cuInit":
+        _initialized_in = os.getpid()
     symbol, per_thread_symbol, since = library.entry(name)[1:4]
     found = provider.address(
         name, per_thread_symbol if per_thread_symbol and per_thread_default_stream() else symbol

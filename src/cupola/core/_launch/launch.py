@@ -7,7 +7,7 @@ from typing import Any
 from ... import _engine
 from ...bindings.checked import CUDAError
 from .._base.driver import driver
-from .._interop import arrays, dlpack
+from .._interop import arrays, dlpack, torch
 from .._streams.stream import Stream
 from . import scalars
 from .config import LaunchConfig
@@ -93,8 +93,8 @@ def _classify(cls: type) -> object:
         if issubclass(cls, numpy.integer) and not issubclass(cls, numpy.timedelta64):
             return _INTEGER
         return _FLOAT if cls in (numpy.float16, numpy.float32, numpy.float64) else _OTHER
-    table = getattr(cls, "__dlpack_c_exchange_api__", None)
-    if type(table).__name__ == "PyCapsule":
+    table = torch.table(cls) or getattr(cls, "__dlpack_c_exchange_api__", None)
+    if type(table).__name__ in ("bytes", "PyCapsule"):
         return table
     return _CUPY if arrays.is_cupy(cls) else _OTHER
 

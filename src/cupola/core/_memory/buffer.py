@@ -86,12 +86,12 @@ class Buffer(Owned, _engine.Buffer):
         self._set_stream(stream)
 
     def copy_from(self, src: Any, *, stream: Any) -> None:
-        """Queue a copy from a Buffer or a host array of the same size. The array is read at once."""
+        """Queue a copy from a Buffer or a host array of the same size."""
         copy = copies.between_buffers if isinstance(src, Buffer) else copies.from_host
         copy(self, src, as_stream(stream))
 
     def copy_to(self, dst: Any = None, *, stream: Any) -> Any:
-        """Queue a copy to `dst`, by default a new Buffer, and return it. For a host array, wait for the copy."""
+        """Queue a copy to `dst`, by default a new Buffer, and return it. A host array is waited for."""
         stream = as_stream(stream)
         if dst is None:
             with using(self):

@@ -5,7 +5,6 @@ import threading
 from typing import Any
 
 from ...bindings import driver
-from ...bindings._loader import loaded_in_parent
 from . import state
 from .dispatch import enum, implements, status_of
 from .state import Refusal, require
@@ -64,7 +63,6 @@ _starting = threading.Lock()
 @implements()
 def cuInit(flags: int) -> None:
     require(flags == 0, "the flags must be 0")
-    require(not loaded_in_parent("driver"), "the driver was started before the fork", "NOT_INITIALIZED")
     count = os.environ.get("CUPOLA_CPU_DEVICES", "").strip() or "1"
     allowed = map(str, range(1, MOST_DEVICES + 1))
     require(count in allowed, f"CUPOLA_CPU_DEVICES is {count!r}; set it to a number from 1 to {MOST_DEVICES}")

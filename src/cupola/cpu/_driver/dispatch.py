@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from ... import _engine
 from ...bindings._library import library
-from ...bindings._loader import loaded_in_parent
 from . import state
 from .state import Refusal
 
@@ -117,8 +116,8 @@ def _entry_point(name: str, implementation: Callable[..., Any] | None, rows: Any
 
     def call(*raw: Any) -> int:
         try:
-            if name not in _BEFORE_INIT and (not state.devices or loaded_in_parent("driver")):
-                raise Refusal("NOT_INITIALIZED", "cuInit has not been called in this process")
+            if name not in _BEFORE_INIT and not state.devices:
+                raise Refusal("NOT_INITIALIZED", "cuInit has not been called")
             if implementation is None:
                 raise Refusal("NOT_SUPPORTED", f"the CPU device does not have {name}")
             result = implementation(*[argument.read(raw) for argument in inputs])
