@@ -1,4 +1,4 @@
-"""`python -m generator model` reads the headers; `python -m generator build OUT` serves the wheel build."""
+"""`model` reads the headers, `report` checks the overrides, and `build OUT` serves the wheel's build."""
 
 import argparse
 import sys
@@ -13,15 +13,21 @@ def write_model(folder: Path, cache: Path) -> None:
     sources = model.read_sources(folder)
     includes = {int(line): wheels.fetch_headers(pins, cache) for line, pins in sources["lines"].items()}
     for name, library in sources["libraries"].items():
-        by_line = {line: Headers(library, include).declarations() for line, include in includes.items()}
+        by_line = {
+            line: Headers(library, includes[line]).declarations() for line in library.get("lines", includes)
+        }
         (folder / f"{name}.jsonl").write_text(model.merge(by_line), encoding="utf-8")
+    write_report(folder)
+
+
+def write_report(folder: Path) -> None:
     (folder / "REPORT.md").write_text(report.text(folder), encoding="utf-8")
 
 
 def write_build(folder: Path, out: Path) -> None:
     (out / "tables").mkdir(parents=True, exist_ok=True)
     used = []
-    for library in model.read_sources(folder)["libraries"]:
+    for library in model.bound_libraries(folder):
         table = tables.build(folder, library)
         (out / "tables" / f"{library}.table").write_bytes(tables.serialize(table))
         used += [function[4] for function in tables.functions_of(table)]
@@ -33,11 +39,14 @@ def main() -> None:
     parser.add_argument("--model", type=Path, default=model.MODEL, help="the model's folder")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("model").add_argument("--cache", type=Path, default=Path("build/headers"))
+    commands.add_parser("report")
     commands.add_parser("build").add_argument("out", type=Path)
     options = parser.parse_args()
     try:
         if options.command == "model":
             write_model(options.model, options.cache)
+        elif options.command == "report":
+            write_report(options.model)
         else:
             write_build(options.model, options.out)
     except model.GenerationError as error:

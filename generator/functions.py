@@ -1,14 +1,13 @@
 """Decides how each argument of a function travels, and which C call shape carries them."""
 
-import keyword
 import re
 from typing import NamedTuple
 
 from .datatypes import ADDRESS, SCALARS, DataTypes, Spec, bare, pointee
 from .model import Declaration, GenerationError
+from .naming import Naming
 from .overrides import Overrides
 
-_RENAMED = {"len": "length", "type": "typename", "format": "pformat", "bytes": "numbytes", "input": "input_"}
 _COUNT = re.compile(r"(num|nb)[A-Z]\w*|count")
 
 
@@ -25,7 +24,8 @@ class Argument(NamedTuple):
 class Functions:
     """Makes the table entries for the functions of one line."""
 
-    def __init__(self, types: DataTypes, overrides: Overrides, status: str) -> None:
+    def __init__(self, types: DataTypes, overrides: Overrides, naming: Naming, status: str) -> None:
+        self._naming = naming
         self._types = types
         self._overrides = overrides
         self._status = status
@@ -35,20 +35,22 @@ class Functions:
         arguments = []
         for index, (argument, _) in enumerate(function["args"]):
             try:
-                arguments.append((_python_name(argument), *self._argument(function, index)))
+                arguments.append((self._naming.argument(name, argument), *self._argument(function, index)))
             except GenerationError as error:
                 raise GenerationError(f"{name}({argument}): {error}") from None
         result = function["result"]
+        if (struct := self._types.declared(result, "struct")) and struct["size"] > 8:
+            raise GenerationError(f"{name} returns a struct too large for a register; leave it out")
         return (
             "function",
             function["symbol"],
             function.get("per_thread_symbol"),
             function.get("since"),
             " ".join(self._passed_as(ctype) for ctype in (result, *(t for _, t in function["args"]))),
-            None if result == self._status else self._types.spec(result),
+            None if result in (self._status, "void") else self._types.spec(result),
             tuple(arguments),
             bool(self._overrides.entry("keeps_gil", name)),
-            bool(self._overrides.entry("by_hand", name)),
+            self._overrides.entry("sized_by", name) or bool(self._overrides.entry("by_hand", name)),
         )
 
     def _argument(self, function: Declaration, index: int) -> Argument:
@@ -56,15 +58,13 @@ class Functions:
         name, ctype = function["args"][index]
         target = pointee(ctype)
         if rule := self._overrides.member("arguments", function["name"], name):
-            if target is None:
-                raise GenerationError(f"only a pointer takes a rule, and this is '{ctype}'")
-            return self._by_rule(function, target, rule)
+            return self._by_rule(function, ctype, rule)
         if target is None:
             return Argument(
                 "value" if self._types.declared(ctype, "struct") else "in", self._types.spec(ctype)
             )
         if target == "const char":
-            return Argument("in", ("string",))
+            return Argument("in", self._types.spec(ctype))
         neighbours = function["args"][max(index - 1, 0) : index + 2]
         counted = any(_COUNT.fullmatch(n) and n != names[index] for n, _ in neighbours)
         if not counted and bare(target) not in ("void", "char"):
@@ -76,12 +76,23 @@ class Functions:
                 return Argument("ref", self._types.spec(target))
         raise GenerationError(f"the pointer '{ctype}' needs an override")
 
-    def _by_rule(self, function: Declaration, target: str, rule: str) -> Argument:
+    def _by_rule(self, function: Declaration, ctype: str, rule: str) -> Argument:
         spec = self._types.spec
+        if rule.startswith("constant "):
+            return Argument("constant", spec(ctype), -1, self._length(function, rule.split()[1])[1])
+        if rule.startswith("as "):
+            return Argument("in", spec(rule.removeprefix("as ")))
+        target = pointee(ctype) or pointee(self._types.root(ctype)) or ctype.partition("[")[0]
+        if target == ctype:
+            raise GenerationError(f"the rule '{rule}' is for a pointer, and this is '{ctype}'")
         writable = not target.startswith("const")
         match rule.split():
             case ["out" | "inout" | "ref" as mode]:
                 return Argument(mode, spec(target))
+            case ["ref", count]:
+                return Argument("ref", spec(target), *self._length(function, count))
+            case ["destroy"]:
+                return Argument("ref", ("destroyed", spec(target)[1]))
             case ["capacity"]:
                 return Argument("inout", spec(target), optional=True)
             case ["address"]:
@@ -89,20 +100,34 @@ class Functions:
             case ["kernel_params"]:
                 return Argument("in", ("kernel_params",))
             case ["buffer", size]:
-                return Argument("in", ("address", writable), *_length(function, size))
+                return Argument("in", ("address", writable), *self._length(function, size))
             case ["read_buffer", size]:
-                return Argument("in", ADDRESS, *_length(function, size))
+                return Argument("in", ADDRESS, *self._length(function, size))
             case ["array" | "optional_array" as kind, count]:
                 return Argument(
-                    "in", ("list", spec(target), 0, 0), *_length(function, count), kind != "array"
+                    "in", ("list", spec(target), 0, 0), *self._length(function, count), kind != "array"
                 )
             case ["out_array", count]:
-                element = ("bytes", 1) if target == "char" else spec(target)
-                return Argument("out_array", element, *_length(function, count))
+                element = spec("char[1]") if target == "char" else spec(target)
+                return Argument("out_array", element, *self._length(function, count))
             case ["keyed_in" | "keyed_out" as mode, key]:
-                link, _ = _length(function, key)
+                link, _ = self._length(function, key)
                 return Argument(mode, self._keyed(function["args"][link][1]), link)
         raise GenerationError(f"there is no rule '{rule}'")
+
+    def _length(self, function: Declaration, text: str) -> tuple[int, int]:
+        """Reads `count`, `rank-1`, `4` or a macro as (index of the argument or -1, number to add)."""
+        if text.isdigit() or text in self._types.constants:
+            return -1, self._types.constants.get(text) or int(text)
+        name, _, less = text.partition("-")
+        names = [argument for argument, _ in function["args"]]
+        if name not in names:
+            raise GenerationError(f"there is no argument '{name}'")
+        if (rule := self._overrides.member("arguments", function["name"], name) or "").startswith(
+            "constant "
+        ):
+            return self._length(function, rule.split()[1])
+        return names.index(name), -int(less or 0)
 
     def _keyed(self, key_type: str) -> Spec:
         enum = self._types.declared(key_type, "enum")
@@ -128,6 +153,8 @@ class Functions:
             if self._holds_float(struct):
                 raise GenerationError(f"'{ctype}' holds a float and is passed by value")
             return f"s{struct['size']}a{struct['align']}"
+        if ctype == "void":
+            return "v"
         enum = self._types.declared(ctype, "enum")
         match SCALARS.get(enum["type"] if enum else self._types.root(ctype)):
             case ("int", size, signed):
@@ -145,18 +172,3 @@ class Functions:
             if self._types.root(element) in ("float", "double") or (inner and self._holds_float(inner)):
                 return True
         return False
-
-
-def _python_name(name: str) -> str:
-    return _RENAMED.get(name, f"{name}_" if keyword.iskeyword(name) else name)
-
-
-def _length(function: Declaration, text: str) -> tuple[int, int]:
-    """Reads `count`, `rank-1` or `4` as (index of the argument or -1, number to add)."""
-    if text.isdigit():
-        return -1, int(text)
-    name, _, less = text.partition("-")
-    names = [argument for argument, _ in function["args"]]
-    if name not in names:
-        raise GenerationError(f"there is no argument '{name}'")
-    return names.index(name), -int(less or 0)

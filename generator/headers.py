@@ -31,6 +31,8 @@ class Headers:
     def __init__(self, library: dict[str, Any], include: list[Path]) -> None:
         self._library = library
         self._flags = [f"-I{folder}" for folder in include] + ["-isystem", _compiler_headers()]
+        self._flags += [f"-D{macro}" for macro in library.get("defines", ())]
+        modelled = {Path(header).name for header in (*library["headers"], *library.get("also", ()))}
         unit = self._parse("")
         errors = [str(d) for d in unit.diagnostics if d.severity >= Diagnostic.Error]
         if errors:
@@ -38,7 +40,7 @@ class Headers:
         self._cursors = [
             cursor
             for cursor in unit.cursor.get_children()
-            if cursor.location.file and Path(cursor.location.file.name).name in library["headers"]
+            if cursor.location.file and Path(cursor.location.file.name).name in modelled
         ]
         # An enum goes by its first typedef (CUresult), not by its tag (cudaError_enum).
         self._enum_names: dict[str, str] = {}
@@ -72,17 +74,19 @@ class Headers:
 
     def _constants(self) -> Iterator[Declaration]:
         """Has the compiler evaluate each macro; those it cannot are not integers."""
-        names = [name for name in self._macros() if name.isupper()]
-        unit = self._parse("".join(f"enum {{ value_{name} = (long long)({name}) }};\n" for name in names))
+        rows = (
+            f"enum {{ value_{m} = (long long)({m}), positive_{m} = ({m}) > 0 }};\n" for m in self._macros()
+        )
+        unit = self._parse("".join(rows))
         failed = {d.location.line for d in unit.diagnostics if d.severity >= Diagnostic.Error}
         for enum in unit.cursor.get_children():
-            if enum.kind == CursorKind.ENUM_DECL and enum.location.line not in failed:
-                for member in enum.get_children():
-                    if member.spelling.startswith("value_"):
-                        yield {"kind": "constant", "name": member.spelling[6:], "value": member.enum_value}
+            members = list(enum.get_children()) if enum.kind == CursorKind.ENUM_DECL else []
+            if members and members[0].spelling.startswith("value_") and enum.location.line not in failed:
+                value = members[0].enum_value % 2**64 if members[1].enum_value else members[0].enum_value
+                yield {"kind": "constant", "name": members[0].spelling[6:], "value": value}
 
     def _enums(self) -> Iterator[Declaration]:
-        for enum in self._of_kind(CursorKind.ENUM_DECL):
+        for enum in filter(Cursor.is_definition, self._of_kind(CursorKind.ENUM_DECL)):
             members = [m for m in enum.get_children() if m.kind == CursorKind.ENUM_CONSTANT_DECL]
             yield {
                 "kind": "enum",
@@ -96,6 +100,8 @@ class Headers:
         for record in self._of_kind(*_RECORDS):
             if record.is_definition():
                 self._add_struct(record.spelling, record.type, found)
+                if record.type.spelling != record.spelling:  # C must spell it "struct x"
+                    found[record.spelling]["is_tag"] = True
         return list(found.values())
 
     def _add_struct(self, name: str, ctype: Type, found: dict[str, Declaration]) -> None:
@@ -146,7 +152,9 @@ class Headers:
 
     def _functions(self) -> Iterator[Declaration]:
         declared = {function.spelling for function in self._of_kind(CursorKind.FUNCTION_DECL)}
+        declared = {name for name in declared if not name.startswith("_")}
         names = sorted(declared.union(name for name in self._macros() if not name.isupper()))
+        names = sorted(declared) if self._library.get("keep_version_suffixes") else names
         functions = self._resolve(names)
         per_thread = self._resolve(names, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")
         renamed = {f.spelling for name, f in functions.items() if f.spelling != name}

@@ -19,7 +19,20 @@ def read_sources(folder: Path) -> dict[str, Any]:
 
 
 def read_overrides(folder: Path, library: str) -> dict[str, Any]:
-    return tomllib.loads((folder / "overrides" / f"{library}.toml").read_text(encoding="utf-8"))
+    """A library's overrides may be spread over `library.toml` and any `library-subject.toml`."""
+    merged: dict[str, Any] = {}
+    for path in sorted((folder / "overrides").glob("*.toml")):
+        if path.stem.partition("-")[0] == library:
+            for section, entries in tomllib.loads(path.read_text(encoding="utf-8")).items():
+                if twice := merged.setdefault(section, {}).keys() & entries.keys():
+                    raise GenerationError(f"{path.name}: {section}.{min(twice)} is also in another file")
+                merged[section] |= entries
+    return merged
+
+
+def bound_libraries(folder: Path) -> list[str]:
+    """The libraries that have overrides. Any other is modelled, but not bound yet."""
+    return [library for library in read_sources(folder)["libraries"] if read_overrides(folder, library)]
 
 
 def read_declarations(folder: Path, library: str) -> list[Declaration]:

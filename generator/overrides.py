@@ -32,6 +32,15 @@ class Overrides:
                 return members[member]
         return None
 
+    def has(self, section: str, name: str) -> bool:
+        return name in self._sections.get(section, {})
+
+    def section(self, section: str) -> dict[str, Any]:
+        """A whole section, which then counts as used."""
+        entries = self._sections.get(section, {})
+        self._used.update((section, name) for name in entries)
+        return entries
+
     def unused(self) -> Iterator[str]:
         for section, entries in self._sections.items():
             for pattern, value in entries.items():

@@ -8,7 +8,8 @@ from . import model, tables
 _KINDS = ("function", "struct", "enum", "typedef", "constant")
 _SECTIONS = {
     "by_hand": "Written by hand over the raw call",
-    "waiting": "Not bound yet",
+    "extras": "Written by hand, with no C function behind it",
+    "left_out": "Left out",
     "keeps_gil": "Called with the GIL held",
 }
 
@@ -26,6 +27,9 @@ def text(folder: Path) -> str:
         for line in sources["lines"]:
             counts = Counter(d["kind"] for d in declarations if int(line) in d["lines"])
             rows.append(f"| {line} | " + " | ".join(str(counts[kind]) for kind in _KINDS) + " |")
+        if library not in model.bound_libraries(folder):
+            rows += ["", "Not bound yet."]
+            continue
         varying = [
             f"`{name}`" for name, entry in tables.build(folder, library).items() if entry[0] == "lines"
         ]
@@ -33,6 +37,6 @@ def text(folder: Path) -> str:
         overrides = model.read_overrides(folder, library)
         for section, title in _SECTIONS.items():
             if entries := overrides.get(section):
-                rows += ["", f"### {title}", "", "| function | reason |", "|---|---|"]
+                rows += ["", f"### {title}", "", "| name | reason |", "|---|---|"]
                 rows += [f"| `{name}` | {reason} |" for name, reason in entries.items()]
     return "\n".join(rows) + "\n"

@@ -14,7 +14,7 @@ _SCALARS = {
 def source(shapes: Iterable[str]) -> str:
     ordered = sorted(set(shapes))
     rows = ["/* Generated from the model; do not edit. */", '#include "call.h"', ""]
-    for code in sorted({code for shape in ordered for code in shape.split()} - _SCALARS.keys()):
+    for code in sorted({code for shape in ordered for code in shape.split()} - {*_SCALARS, "v"}):
         size, align = code[1:].split("a")
         rows.append(f"typedef struct {{ _Alignas({align}) char bytes[{size}]; }} {code};")
     for index, shape in enumerate(ordered):
@@ -24,9 +24,15 @@ def source(shapes: Iterable[str]) -> str:
             f"a[{i}].{code}" if code in _SCALARS else f"*({code} *)a[{i}].p"
             for i, code in enumerate(arguments)
         )
-        call = f"(({_SCALARS[result]} (*)({types}))f)({values})"
+        call = f"(({'void' if result == 'v' else _SCALARS.get(result, result)} (*)({types}))f)({values})"
+        if result == "v":
+            body = f"{call}; return (Value){{0}};"
+        elif result in _SCALARS:
+            body = f"return (Value){{.{result} = {call}}};"
+        else:
+            body = f"{result} r = {call}; Value v = {{0}}; memcpy(&v, &r, sizeof r); return v;"
         head = f"static Value shape{index}(Symbol f, const Value *{'a' if arguments else 'Py_UNUSED(a)'})"
-        rows.append(f"{head} {{ return (Value){{.{result} = {call}}}; }}")
+        rows.append(f"{head} {{ {body} }}")
     rows.append("\nconst Shape shapes[] = {")
     rows += [f'    {{"{shape}", shape{index}}},' for index, shape in enumerate(ordered)]
     return "\n".join([*rows, "    {NULL, NULL},", "};", ""])

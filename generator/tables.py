@@ -1,13 +1,20 @@
-"""Builds the table that cupola.bindings reads: one entry per name, both lines merged."""
+"""Builds the table that cupola.bindings reads: one entry per C name, both lines merged.
+
+Two more kinds of key have a dot: "X.values" has the types that go with the members of the enum X, and
+".library" has the status type and the public names.
+"""
 
 import marshal
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from . import model
 from .datatypes import DataTypes, Spec
 from .functions import Functions
 from .model import Declaration, GenerationError
+from .naming import Naming, snake_case
 from .overrides import Overrides
 
 Table = dict[str, Spec]
@@ -15,26 +22,30 @@ Table = dict[str, Spec]
 
 def build(folder: Path, library: str) -> Table:
     """Raises GenerationError with every unclassified pointer and every unused override."""
-    sources = model.read_sources(folder)
+    facts = model.read_sources(folder)["libraries"][library]
     declarations = model.read_declarations(folder, library)
-    sections = model.read_overrides(folder, library)
-    overrides = Overrides(sections)
+    overrides = Overrides(model.read_overrides(folder, library))
+    naming = Naming(facts.get("prefix"), overrides)
     problems: list[str] = []
     variants: dict[str, dict[int, Spec]] = {}
-    for line in map(int, sources["lines"]):
-        on_line = [declaration for declaration in declarations if line in declaration["lines"]]
-        types = DataTypes(on_line, overrides)
-        functions = Functions(types, overrides, sources["libraries"][library]["status"])
+    names: dict[str, tuple[str, str]] = {}
+    for line in sorted({line for declaration in declarations for line in declaration["lines"]}):
+        on_line = [
+            d for d in declarations if line in d["lines"] and not overrides.entry("left_out", d["name"])
+        ]
+        on_line += _enums_of_macros(on_line, overrides)
+        types = DataTypes(on_line, overrides, naming)
+        functions = Functions(types, overrides, naming, facts["status"])
         for declaration in on_line:
-            if overrides.entry("waiting", declaration["name"]):
-                continue
             try:
-                for name, entry in _entries(declaration, types, functions, set(sections.get("values", ()))):
+                for name, entry in _entries(declaration, types, functions, overrides):
                     variants.setdefault(name, {})[line] = entry
+                names |= _public_names(declaration, types, naming)
             except GenerationError as error:
                 problems.append(str(error))
     table = {name: _merged(by_line) for name, by_line in variants.items()}
-    table[".status"] = ("alias", sources["libraries"][library]["status"])
+    names |= {name: ("extra", name) for name in overrides.section("extras")}
+    table[".library"] = ("library", types.status(facts["status"]), naming.is_snake, names)
     problems += [
         f"{argument[2][1]} keys a value, so it needs [values.{argument[2][1]}]"
         for function in functions_of(table)
@@ -48,7 +59,7 @@ def build(folder: Path, library: str) -> Table:
 
 
 def _entries(
-    declaration: Declaration, types: DataTypes, functions: Functions, keys: set[str]
+    declaration: Declaration, types: DataTypes, functions: Functions, overrides: Overrides
 ) -> Iterator[tuple[str, Spec]]:
     name = declaration["name"]
     if declaration["kind"] == "constant":
@@ -57,8 +68,35 @@ def _entries(
         yield name, functions.entry(declaration)
     else:
         yield name, types.entry(declaration)
-        if name in keys:
+        if overrides.has("values", name):
             yield f"{name}.values", ("values", functions.value_types(declaration))
+
+
+def _public_names(declaration: Declaration, types: DataTypes, naming: Naming) -> dict[str, tuple[str, str]]:
+    """Public name -> (what it is, its key in the table)."""
+    name, kind = declaration["name"], declaration["kind"]
+    if naming.is_snake and kind == "typedef":
+        return {}  # its struct or enum goes by its name, and its handle is a plain int
+    public = naming.declaration(types.spelling(name), kind)
+    if public and naming.is_snake and kind == "struct":
+        return {
+            public: ("entry", name),
+            types.dtype_name(name, f"{snake_case(public)}_dtype"): ("dtype", name),
+        }
+    return {public: ("entry", name)} if public else {}
+
+
+def _enums_of_macros(declarations: list[Declaration], overrides: Overrides) -> Iterator[Declaration]:
+    """Gathers macros into the enums that [macro_enums] lists."""
+    constants = {d["name"]: d["value"] for d in declarations if d["kind"] == "constant"}
+    for name, patterns in overrides.section("macro_enums").items():
+        members: dict[str, Any] = {}
+        for pattern in patterns:
+            found = {macro: value for macro, value in constants.items() if fnmatchcase(macro, pattern)}
+            if not found:
+                raise GenerationError(f"macro_enums.{name}: no macro matches {pattern}")
+            members |= dict(sorted(found.items(), key=lambda member: member[1]))
+        yield {"kind": "enum", "name": name, "type": "int", "members": members}
 
 
 def _merged(by_line: dict[int, Spec]) -> Spec:

@@ -6,10 +6,12 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from .model import MODEL
+
 
 def fetch_headers(requirements: list[str], cache: Path) -> list[Path]:
-    """One include folder per requirement, downloaded unless `cache` has it."""
-    return [_fetch(requirement, cache / requirement.replace("==", "-")) for requirement in requirements]
+    """One include folder per requirement, downloaded unless `cache` has it; and the shims, last."""
+    return [*(_fetch(pin, cache / pin.replace("==", "-")) for pin in requirements), MODEL / "shims"]
 
 
 def _fetch(requirement: str, folder: Path) -> Path:
@@ -18,8 +20,15 @@ def _fetch(requirement: str, folder: Path) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--only-binary=:all:"]
-        subprocess.run([*pip, "--dest", scratch, requirement], check=True)
+        pin, _, platform = requirement.partition("@")
+        subprocess.run(
+            [*pip, *(["--platform", platform] if platform else []), "--dest", scratch, pin], check=True
+        )
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-            wheel.extractall(scratch, [name for name in wheel.namelist() if "/include/" in name])
-        next(Path(scratch).glob("nvidia/*/include")).rename(folder)
+            for name in wheel.namelist():
+                if (header := name.partition("/include/")[2]) and not header.endswith("/"):
+                    target = Path(scratch, "include", header)
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    target.write_bytes(wheel.read(name))
+        Path(scratch, "include").rename(folder)
     return folder

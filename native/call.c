@@ -4,15 +4,15 @@
 enum { MAX_ARGUMENTS = 24, STACK_BYTES = 512 };
 
 /* From KEYED_IN on, an argument can be prepared only after the one that it is linked to. */
-typedef enum { IN, OUT, INOUT, REF, VALUE, KEYED_IN, KEYED_OUT, OUT_ARRAY } Mode;
-static const char *const mode_names[] = {"in",    "out",      "inout",     "ref",
-                                         "value", "keyed_in", "keyed_out", "out_array"};
+typedef enum { IN, OUT, INOUT, REF, VALUE, CONSTANT, KEYED_IN, KEYED_OUT, OUT_ARRAY } Mode;
+static const char *const mode_names[] = {"in",       "out",      "inout",     "ref",      "value",
+                                         "constant", "keyed_in", "keyed_out", "out_array"};
 
 typedef struct {
     Mode mode;
     int source;                 /* which Python argument feeds it, or -1 */
     int link;                   /* the C argument that holds its length or its key, or -1 */
-    int bias;                   /* added to that length */
+    int bias;                   /* added to that length; for a CONSTANT, its value */
     bool optional;              /* an array may be empty whatever its count; a scalar may be left out */
     bool takes_int;             /* an input whose kind stores an int as it is */
     PyTypeObject *takes_handle; /* an input whose kind stores a handle of this class as it is */
@@ -69,14 +69,21 @@ static inline int prepare_output(Call *call, int i, Type *type) {
     return 0;
 }
 
-static int prepare_reference(Call *call, int i, Type *type, PyObject *value, bool may_be_none) {
-    if (value == Py_None && may_be_none) {
+static int prepare_reference(const Argument *argument, Call *call, int i, Type *type, PyObject *value) {
+    call->scratch.extent = -1;
+    if (argument->mode == REF && value == Py_None && type->cls) {
         call->slots[i].p = NULL;
+        call->scratch.extent = 0;
+    } else if (argument->mode == REF && type->takes_address && PyLong_Check(value)) {
+        call->slots[i].p = PyLong_AsVoidPtr(value);
+        return PyErr_Occurred() ? -1 : 0;
     } else if (is_kind(type, &struct_kind)) {
-        Struct *given = as_struct(type, value);
+        Struct *given =
+            argument->link < 0 || argument->mode != REF ? as_one_struct(type, value) : as_struct(type, value);
         if (!given || check_counts(given) < 0)
             return -1;
         call->slots[i].p = given->data;
+        call->scratch.extent = given->size / type->size;
     } else if (Py_IS_TYPE(value, type->cls) && is_handle(value)) {
         call->slots[i].p = ((Handle *)value)->storage;
     } else {
@@ -94,9 +101,11 @@ static __attribute__((noinline)) int prepare(const Argument *argument, Call *cal
     if (argument->mode == IN)
         result = type->kind.store(type, value, &call->slots[i], &call->scratch);
     else if (argument->mode == REF || argument->mode == VALUE)
-        result = prepare_reference(call, i, type, value, argument->mode == REF);
+        result = prepare_reference(argument, call, i, type, value);
     else if (argument->mode == OUT || argument->mode == INOUT)
         result = prepare_output(call, i, type);
+    else
+        call->slots[i].i8 = argument->bias;
     if (argument->mode == INOUT && value)
         result = type->kind.store(type, value, &call->cells[i], &call->scratch);
     call->extents[i] = call->scratch.extent;
@@ -124,7 +133,7 @@ static inline bool prepare_plain(const Argument *argument, Call *call, int i, Py
 static int check_length(Function *self, const Argument *argument, Py_ssize_t needed, Py_ssize_t extent) {
     if (extent < 0 || needed <= extent || (argument->optional && extent == 0))
         return 0;
-    const char *unit = argument->type->element ? "items" : "bytes";
+    const char *unit = argument->type->element || argument->mode == REF ? "items" : "bytes";
     if (argument->link < 0)
         PyErr_Format(PyExc_ValueError, "it has %zd %s, but the call needs %zd", extent, unit, needed);
     else
@@ -148,7 +157,9 @@ static int prepare_linked(Function *self, Call *call, int i, PyObject *const *ar
         }
     }
     Type *type = argument->type;
-    if (argument->mode == IN)
+    if (argument->mode == CONSTANT)
+        return 0;
+    if (argument->mode == IN || argument->mode == REF)
         return check_length(self, argument, number + argument->bias, call->extents[i]);
     if (argument->mode == OUT_ARRAY)
         return point_at(call, i, new_block(NULL, number + argument->bias, type->size, type->align));
@@ -160,7 +171,7 @@ static int prepare_linked(Function *self, Call *call, int i, PyObject *const *ar
         return -1;
     }
     return argument->mode == KEYED_OUT ? prepare_output(call, i, type)
-                                       : prepare_reference(call, i, type, args[argument->source], false);
+                                       : prepare_reference(argument, call, i, type, args[argument->source]);
 }
 
 static COLD int blame(Function *self, int i) {
@@ -209,6 +220,8 @@ static inline PyObject *output(Function *self, Call *call, int position) {
     if (UNLIKELY(self->arguments[i].mode == OUT_ARRAY)) {
         Type *element = self->arguments[i].type;
         Struct *block = call->cells[i].p;
+        if (strcmp(element->kind.name, "chars") == 0)
+            return decode_chars(block->data, block->size);
         return strcmp(element->kind.name, "bytes") == 0
                    ? PyBytes_FromStringAndSize(block->data, block->size)
                    : load_elements(element, block->data, block->size / element->size, block);
@@ -270,8 +283,15 @@ static inline PyObject *succeeded(Function *self, Call *call) {
                                                                   : new_result(self, call);
 }
 
-/* For the few functions that return a value and cannot fail. */
+static _Thread_local int saved_errno;
+
+PyObject *last_errno(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    return PyLong_FromLong(saved_errno);
+}
+
+/* For the few functions that return a value instead of a status. */
 static COLD PyObject *returned_value(Function *self, Value *returned) {
+    saved_errno = errno;
     PyObject *value = self->result->kind.load(self->result, returned, NULL);
     return !value || self->fail ? value : Py_BuildValue("ON", PyTuple_GET_ITEM(self->success, 0), value);
 }
@@ -352,8 +372,8 @@ static int add_argument(Function *self, PyObject *row) {
                                argument->type->kind.store == store_address);
     }
     bool is_output = m == OUT || m == KEYED_OUT || m == OUT_ARRAY;
-    argument->source = is_output ? -1 : self->inputs++;
-    if (!is_output && !(m == INOUT && optional))
+    argument->source = is_output || m == CONSTANT ? -1 : self->inputs++;
+    if (argument->source >= 0 && !(m == INOUT && optional))
         self->required = self->inputs;
     if (is_output || m == INOUT)
         self->returned[self->outputs++] = (uint8_t)self->count;

@@ -28,6 +28,7 @@ typedef struct {
 
 extern const Shape shapes[];
 extern PyTypeObject FunctionType, GuardType;
+PyObject *last_errno(PyObject *module, PyObject *none);
 
 /* Raises what a Guard caught on this thread during the last call, if anything. Returns whether it did. */
 bool raise_guarded(void);

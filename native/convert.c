@@ -95,6 +95,36 @@ static PyObject *load_enum(Type *type, void *from, Struct *root) {
     return member;
 }
 
+/* ---- handles that are plain ints, of libraries that would crash on a destroyed one ---- */
+
+static int store_tracked(Type *type, PyObject *value, void *to, Scratch *scratch) {
+    if (store_integer(type, value, to, scratch) < 0)
+        return -1;
+    PyObject *address = load_integer(type, to, NULL);
+    int destroyed = address ? PyDict_Contains(type->members, address) : -1;
+    Py_XDECREF(address);
+    if (destroyed > 0)
+        PyErr_Format(PyExc_ValueError, "this %U has been destroyed", type->name);
+    return destroyed ? -1 : 0;
+}
+
+static int store_destroyed(Type *type, PyObject *value, void *to, Scratch *scratch) {
+    PyObject *address = store_tracked(type, value, to, scratch) == 0 ? load_integer(type, to, NULL) : NULL;
+    int result = !address                     ? -1
+                 : read_integer(to, 8, false) ? PyDict_SetItem(type->members, address, Py_None)
+                                              : 0;
+    Py_XDECREF(address);
+    return result;
+}
+
+/* The library's allocator reuses addresses, which also keeps the set small. */
+static PyObject *load_tracked(Type *type, void *from, Struct *root) {
+    PyObject *address = load_integer(type, from, root);
+    if (address && PyDict_DelItem(type->members, address) < 0)
+        PyErr_Clear();
+    return address;
+}
+
 /* ---- floats ---- */
 
 static int store_float(Type *type, PyObject *value, void *to, Scratch *Py_UNUSED(scratch)) {
@@ -198,7 +228,14 @@ static PyObject *load_string(Type *Py_UNUSED(type), void *from, Struct *Py_UNUSE
     return text ? PyBytes_FromString(text) : Py_NewRef(Py_None);
 }
 
-/* ---- char[n] ---- */
+static PyObject *load_text(Type *type, void *from, Struct *root) {
+    PyObject *bytes = load_string(type, from, root);
+    if (bytes && bytes != Py_None)
+        Py_SETREF(bytes, PyUnicode_FromEncodedObject(bytes, "utf-8", "surrogateescape"));
+    return bytes;
+}
+
+/* ---- char[n], as bytes or as text ---- */
 
 static int store_bytes(Type *type, PyObject *value, void *to, Scratch *Py_UNUSED(scratch)) {
     Py_buffer view;
@@ -218,6 +255,28 @@ static PyObject *load_bytes(Type *type, void *from, Struct *Py_UNUSED(root)) {
     return PyBytes_FromStringAndSize(from, type->size);
 }
 
+static int store_chars(Type *type, PyObject *value, void *to, Scratch *Py_UNUSED(scratch)) {
+    PyObject *kept = NULL;
+    const char *text;
+    int result = store_string(type, value, &text, &(Scratch){.kept = &kept});
+    if (result == 0 && (Py_ssize_t)strlen(text) >= type->size) {
+        PyErr_Format(PyExc_ValueError, "%zu bytes and a NUL do not fit in %zd", strlen(text), type->size);
+        result = -1;
+    }
+    if (result == 0)
+        strncpy(to, text, (size_t)type->size);
+    Py_XDECREF(kept);
+    return result;
+}
+
+PyObject *decode_chars(const char *from, Py_ssize_t size) {
+    return PyUnicode_DecodeUTF8(from, size ? (Py_ssize_t)strnlen(from, (size_t)size) : 0, "surrogateescape");
+}
+
+static PyObject *load_chars(Type *type, void *from, Struct *Py_UNUSED(root)) {
+    return decode_chars(from, type->size);
+}
+
 /* ---- Type ---- */
 
 static const Kind *const kinds[] = {
@@ -228,6 +287,10 @@ static const Kind *const kinds[] = {
     &(const Kind){"address", store_address, load_integer},
     &(const Kind){"string", store_string, load_string},
     &(const Kind){"bytes", store_bytes, load_bytes},
+    &(const Kind){"text", store_string, load_text},
+    &(const Kind){"chars", store_chars, load_chars},
+    &(const Kind){"tracked", store_tracked, load_tracked},
+    &(const Kind){"destroyed", store_destroyed, load_tracked},
     &handle_kind,
     &struct_kind,
     &array_kind,
@@ -236,16 +299,17 @@ static const Kind *const kinds[] = {
 };
 
 static PyObject *type_new(PyTypeObject *cls, PyObject *args, PyObject *keywords) {
-    static char *parameters[] = {"kind",     "name",         "size",       "align",  "signed",
-                                 "writable", "cls",          "members",    "family", "accepts",
-                                 "element",  "count_offset", "count_size", NULL};
+    static char *parameters[] = {
+        "kind",   "name",    "size",    "align",        "signed",     "writable",      "cls",     "members",
+        "family", "accepts", "element", "count_offset", "count_size", "takes_address", "version", NULL};
     Type given = {.align = 8};
     const char *kind;
-    int is_signed = 0, writable = 0;
-    if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "sUn|$nppO!O!UO!O!nn", parameters, &kind, &given.name, &given.size, &given.align,
-            &is_signed, &writable, &PyType_Type, &given.cls, &PyDict_Type, &given.members, &given.family,
-            &PyTuple_Type, &given.accepts, &TypeType, &given.element, &given.count_offset, &given.count_size))
+    int is_signed = 0, writable = 0, takes_address = 0;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "sUn|$nppO!O!UO!O!nnpI", parameters, &kind, &given.name,
+                                     &given.size, &given.align, &is_signed, &writable, &PyType_Type,
+                                     &given.cls, &PyDict_Type, &given.members, &given.family, &PyTuple_Type,
+                                     &given.accepts, &TypeType, &given.element, &given.count_offset,
+                                     &given.count_size, &takes_address, &given.version))
         return NULL;
     for (size_t i = 0; i < Py_ARRAY_LENGTH(kinds); i++)
         if (strcmp(kinds[i]->name, kind) == 0)
@@ -254,7 +318,7 @@ static PyObject *type_new(PyTypeObject *cls, PyObject *args, PyObject *keywords)
         return PyErr_Format(PyExc_ValueError, "there is no kind '%s'", kind);
     given.is_signed = is_signed;
     given.writable = writable;
-    given.least = 1;
+    given.takes_address = takes_address;
     if (given.size == 8 || given.size == 4 || given.size == 2 || given.size == 1) {
         given.most = (long long)(UINT64_MAX >> (64 - 8 * given.size + (is_signed || given.size == 8)));
         given.least = is_signed ? -given.most - 1 : 0;

@@ -27,10 +27,12 @@ struct Type {
     Kind kind;
     Py_ssize_t size, align;
     bool is_signed, writable;
+    bool takes_address;    /* struct: an argument may also be its address, as an int */
+    uint32_t version;      /* struct: what its first four bytes start out as */
     long long least, most; /* the range of an integer of this size and sign, as far as 64 signed bits go */
     PyObject *name;
     PyTypeObject *cls;       /* enum, handle, struct */
-    PyObject *members;       /* enum: number -> member */
+    PyObject *members;       /* enum: number -> member; tracked: the addresses destroyed so far */
     PyObject *family;        /* struct, opaque handle: the interned C name that its typedefs share */
     PyObject *accepts;       /* opaque handle: other families that may stand in for it */
     Type *element;           /* array, list */
@@ -46,7 +48,8 @@ typedef struct {
     uint64_t own;
 } Handle;
 
-/* An instance of a struct class, or a bare block of memory that a pointer member refers to. */
+/* An instance of a struct class (in snake style, maybe several in a row), or a bare block of memory that a
+ * pointer member refers to. */
 struct Struct {
     PyObject_HEAD
     Type *type; /* for a block: the list type, or NULL */
@@ -55,6 +58,7 @@ struct Struct {
     Struct *root;     /* the struct that this is a view into, or NULL */
     PyObject *kept;   /* roots only; see Scratch */
     void *allocation; /* NULL for views */
+    bool readonly;
 };
 
 extern PyTypeObject TypeType, HandleType, StructType, FieldType;
@@ -123,6 +127,7 @@ static inline uint64_t handle_value(const Handle *handle) {
 
 int store_integer(Type *type, PyObject *value, void *to, Scratch *scratch);
 int store_address(Type *type, PyObject *value, void *to, Scratch *scratch);
+PyObject *decode_chars(const char *from, Py_ssize_t size);
 int wrong_type(PyObject *value, const char *format, ...);
 Type *type_of_class(PyTypeObject *cls);
 
@@ -133,6 +138,9 @@ PyObject *handle_class(PyObject *module, PyObject *name);
 Struct *new_struct(Type *type);
 Struct *new_block(Type *type, Py_ssize_t count, Py_ssize_t size, Py_ssize_t align);
 Struct *as_struct(Type *type, PyObject *value);
+Struct *as_one_struct(Type *type, PyObject *value);
+/* The block that `pointer`, inside `root`, still points to; or NULL. Borrowed. */
+Struct *kept_block(Struct *root, void *pointer);
 int copy_struct(Struct *source, void *to, Scratch *scratch);
 /* Raises ValueError if a count in `value` is larger than the list that it goes with. */
 int check_counts(Struct *value);

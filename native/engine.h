@@ -51,6 +51,7 @@ static inline bool is_instance(PyObject *value, PyTypeObject *base) {
     X(describe_function) \
     X(kernel_param_type) \
     X(live_list) \
+    X(callback_address) \
     X(driver_address) \
     X(driver_error) \
     X(warn_unreleased) \

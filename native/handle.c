@@ -10,6 +10,14 @@ static COLD int store_other_handle(Type *type, Handle *value, void *to) {
     return store_integer(type, (PyObject *)value, to, NULL);
 }
 
+/* Python makes the C function, and decides how long it lives. */
+static COLD int store_callable(Type *type, PyObject *value, void *to) {
+    PyObject *address = PyObject_CallFunctionObjArgs(hooks.callback_address, type, type->family, value, NULL);
+    int result = address ? store_integer(type, address, to, NULL) : -1;
+    Py_XDECREF(address);
+    return result;
+}
+
 static int store_handle(Type *type, PyObject *value, void *to, Scratch *scratch) {
     if (Py_IS_TYPE(value, type->cls))
         write_integer(to, type->size, handle_value((Handle *)value));
@@ -17,6 +25,8 @@ static int store_handle(Type *type, PyObject *value, void *to, Scratch *scratch)
         write_integer(to, type->size, 0);
     else if (!PyLong_Check(value) && is_handle(value))
         return store_other_handle(type, (Handle *)value, to);
+    else if (UNLIKELY(type->family && PyCallable_Check(value) && !PyObject_CheckBuffer(value)))
+        return store_callable(type, value, to);
     else
         return store_integer(type, value, to, scratch);
     return 0;

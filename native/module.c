@@ -28,6 +28,7 @@ static PyObject *set_hooks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args
 static PyMethodDef functions[] = {
     {"set_hooks", METHOD(set_hooks), METH_VARARGS | METH_KEYWORDS, NULL},
     {"handle_class", handle_class, METH_O, NULL},
+    {"last_errno", last_errno, METH_NOARGS, NULL},
     {"stop_finalizers", stop_finalizers, METH_NOARGS, NULL},
     {"describe_array", describe_array, METH_O, NULL},
     {"launch", METHOD(launch), METH_FASTCALL | METH_KEYWORDS, launch_doc},

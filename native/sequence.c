@@ -90,12 +90,8 @@ static PyObject *load_list(Type *type, void *from, Struct *root) {
     char *first = (char *)(uintptr_t)read_integer(from, 8, false);
     if (!first)
         return PyList_New(0);
-    PyObject *key = PyLong_FromVoidPtr(from);
-    if (!key)
-        return NULL;
-    Struct *block = root && root->kept ? (Struct *)PyDict_GetItem(root->kept, key) : NULL;
-    Py_DECREF(key);
-    if (block && Py_IS_TYPE(block, &StructType) && points_to(from, block))
+    Struct *block = kept_block(root, from);
+    if (block)
         return load_elements(type->element, first, block->size / type->element->size, block);
     /* The library set this pointer and owns the memory, so the elements are copied out. */
     uint64_t count =

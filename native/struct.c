@@ -16,8 +16,17 @@ static Struct *allocate(PyTypeObject *cls, Type *type, Py_ssize_t size, Py_ssize
     return self;
 }
 
+static Struct *allocate_structs(PyTypeObject *cls, Type *type, Py_ssize_t count) {
+    if (count > PY_SSIZE_T_MAX / 2 / type->size)
+        return (Struct *)PyErr_NoMemory();
+    Struct *self = allocate(cls, type, count * type->size, type->align);
+    for (Py_ssize_t i = 0; self && type->version && i < count; i++)
+        write_integer(self->data + i * type->size, 4, type->version);
+    return self;
+}
+
 Struct *new_struct(Type *type) {
-    return allocate(type->cls, type, type->size, type->align);
+    return allocate_structs(type->cls, type, 1);
 }
 
 Struct *new_block(Type *type, Py_ssize_t count, Py_ssize_t size, Py_ssize_t align) {
@@ -33,6 +42,7 @@ static Struct *new_view(PyTypeObject *cls, Type *type, void *data, Struct *root)
         self->data = data;
         self->size = type->size;
         self->root = (Struct *)Py_XNewRef((PyObject *)root);
+        self->readonly = root && root->readonly;
     }
     return self;
 }
@@ -42,6 +52,15 @@ Struct *as_struct(Type *type, PyObject *value) {
         return (Struct *)value;
     wrong_type(value, "%U", type->name);
     return NULL;
+}
+
+Struct *as_one_struct(Type *type, PyObject *value) {
+    Struct *found = as_struct(type, value);
+    if (found && found->size != type->size) {
+        PyErr_Format(PyExc_ValueError, "expected one %U, got %zd", type->name, found->size / type->size);
+        return NULL;
+    }
+    return found;
 }
 
 /* Calls `visit` for each pointer inside `value` that has something kept for it. */
@@ -58,6 +77,14 @@ static int each_kept(Struct *value, int (*visit)(char *pointer, PyObject *kept, 
     }
     Py_XDECREF(items);
     return result;
+}
+
+Struct *kept_block(Struct *root, void *pointer) {
+    PyObject *key = root && root->kept ? PyLong_FromVoidPtr(pointer) : NULL;
+    PyObject *kept = key ? PyDict_GetItem(root->kept, key) : NULL;
+    Py_XDECREF(key);
+    return kept && Py_IS_TYPE(kept, &StructType) && points_to(pointer, (Struct *)kept) ? (Struct *)kept
+                                                                                       : NULL;
 }
 
 typedef struct {
@@ -98,7 +125,7 @@ int check_counts(Struct *value) {
 }
 
 static int store_struct(Type *type, PyObject *value, void *to, Scratch *scratch) {
-    Struct *source = as_struct(type, value);
+    Struct *source = as_one_struct(type, value);
     return source ? copy_struct(source, to, scratch) : -1;
 }
 
@@ -128,6 +155,36 @@ static PyObject *struct_new(PyTypeObject *cls, PyObject *args, PyObject *keyword
                              : allocate(cls, type, type->size, type->align));
 }
 
+static PyObject *struct_zeros(PyTypeObject *cls, PyObject *number) {
+    Type *type = type_of_class(cls);
+    Py_ssize_t count = type ? PyNumber_AsSsize_t(number, PyExc_OverflowError) : -1;
+    if (count < 0 && !PyErr_Occurred())
+        PyErr_Format(PyExc_ValueError, "there cannot be %zd of %U", count, type->name);
+    return count < 0 ? NULL : (PyObject *)allocate_structs(cls, type, count);
+}
+
+static PyObject *struct_view(PyTypeObject *cls, PyObject *args) {
+    unsigned long long address;
+    Py_ssize_t count;
+    int readonly;
+    PyObject *owner;
+    Type *type = type_of_class(cls);
+    if (!type || !PyArg_ParseTuple(args, "KnpO", &address, &count, &readonly, &owner))
+        return NULL;
+    if (count < 0 || count > PY_SSIZE_T_MAX / type->size || (count && !address))
+        return PyErr_Format(PyExc_ValueError, "there cannot be %zd of %U at address %llu", count, type->name,
+                            address);
+    Struct *self =
+        new_view(cls, type, (void *)(uintptr_t)address, is_struct(owner) ? root_of((Struct *)owner) : NULL);
+    if (self) {
+        self->size = count * type->size;
+        self->readonly |= readonly;
+    }
+    if (self && !self->root && keep(&(Scratch){.kept = &self->kept}, NULL, owner) < 0)
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
 static int struct_traverse(Struct *self, visitproc visit, void *arg) {
     Py_VISIT(self->root);
     Py_VISIT(self->kept);
@@ -144,7 +201,7 @@ static void struct_dealloc(Struct *self) {
 }
 
 static int struct_buffer(Struct *self, Py_buffer *view, int flags) {
-    return PyBuffer_FillInfo(view, (PyObject *)self, self->data, self->size, 0, flags);
+    return PyBuffer_FillInfo(view, (PyObject *)self, self->data, self->size, self->readonly, flags);
 }
 
 static PyObject *struct_pointer(Struct *self, PyObject *Py_UNUSED(none)) {
@@ -158,6 +215,14 @@ static int found(char *Py_UNUSED(pointer), PyObject *Py_UNUSED(kept), void *Py_U
 static PyObject *struct_has_pointers(Struct *self, PyObject *Py_UNUSED(none)) {
     int result = each_kept(self, found, NULL);
     return result < 0 ? NULL : PyBool_FromLong(result);
+}
+
+static PyObject *struct_kept_length(Struct *self, PyObject *offset) {
+    char *pointer = self->data + PyLong_AsSsize_t(offset);
+    Struct *block = PyErr_Occurred() ? NULL : kept_block(root_of(self), pointer);
+    if (!block || !block->type)
+        return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+    return PyLong_FromSsize_t(block->size / block->type->element->size);
 }
 
 static PyObject *struct_copy(Struct *self, PyObject *Py_UNUSED(none)) {
@@ -178,6 +243,9 @@ PyTypeObject StructType = {
     .tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = (getbufferproc)struct_buffer},
     .tp_methods = (PyMethodDef[]){{"getPtr", METHOD(struct_pointer), METH_NOARGS,
                                    "getPtr($self)\n--\n\nThe address of the struct."},
+                                  {"_zeros", METHOD(struct_zeros), METH_O | METH_CLASS, NULL},
+                                  {"_view", METHOD(struct_view), METH_VARARGS | METH_CLASS, NULL},
+                                  {"_kept_length", METHOD(struct_kept_length), METH_O, NULL},
                                   {"_has_pointers", METHOD(struct_has_pointers), METH_NOARGS, NULL},
                                   {"__copy__", METHOD(struct_copy), METH_NOARGS, NULL},
                                   {0}},
@@ -220,6 +288,8 @@ static PyObject *field_get(Field *self, PyObject *object, PyObject *Py_UNUSED(cl
     Struct *holder = as_struct(self->owner, object);
     if (!holder)
         return NULL;
+    if (UNLIKELY(holder->size != self->owner->size))
+        return PyObject_CallMethod(object, "_column", "O", self->name);
     PyObject *value;
     Py_BEGIN_CRITICAL_SECTION(root_of(holder));
     value = self->type->kind.load(self->type, holder->data + self->offset, root_of(holder));
@@ -236,6 +306,15 @@ static int field_set(Field *self, PyObject *object, PyObject *value) {
     if (!value) {
         PyErr_SetString(PyExc_AttributeError, "a struct field cannot be deleted");
         return -1;
+    }
+    if (UNLIKELY(holder->readonly)) {
+        PyErr_Format(PyExc_ValueError, "this %U is read-only", holder->type->name);
+        return -1;
+    }
+    if (UNLIKELY(holder->size != self->owner->size)) {
+        PyObject *done = PyObject_CallMethod(object, "_set_column", "OO", self->name, value);
+        Py_XDECREF(done);
+        return done ? 0 : -1;
     }
     int result;
     Scratch scratch = {.kept = &root_of(holder)->kept};

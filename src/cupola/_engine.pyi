@@ -12,6 +12,7 @@ def set_hooks(
     describe_function: Callable[[Function, str], Any] = ...,  # its "doc" or its "signature"
     kernel_param_type: Callable[[Any, Any], tuple[Type | None, Any]] = ...,
     live_list: Callable[[list[Any], Any, str], list[Any]] = ...,  # wraps the value of an array field
+    callback_address: Callable[[Type, str, Any], int] = ...,  # type, its C prototype, a Python callable
     # core
     driver_address: Callable[[str], int] = ...,
     driver_error: Callable[[str, int], Exception] = ...,
@@ -51,9 +52,17 @@ class Struct:
     def __buffer__(self, flags: int, /) -> memoryview: ...
     def getPtr(self) -> int: ...
     def _has_pointers(self) -> bool: ...
+    def _kept_length(self, offset: int, /) -> int | None:
+        """The length of the list that was assigned to the pointer at `offset`, if any."""
+    @classmethod
+    def _zeros(cls, count: SupportsIndex, /) -> Self: ...
+    @classmethod
+    def _view(cls, address: int, count: int, readonly: bool, owner: object, /) -> Self: ...
 
 class Field:
     is_list: bool
+    def __get__(self, owner: Any, cls: Any = None, /) -> Any: ...
+    def __set__(self, owner: Any, value: Any, /) -> None: ...
     def __new__(cls, owner: Type, name: str, offset: int, type: Type, /) -> Self: ...
 
 class Function:
@@ -78,6 +87,9 @@ class Function:
         """Makes the next call resolve the symbol again."""
 
 NOT_INITIALIZED: int  # the address of a function that only returns CUDA_ERROR_NOT_INITIALIZED
+
+def last_errno() -> int:
+    """errno after this thread's latest call of a function that returns a value instead of a status."""
 
 class Guard:
     def __new__(cls, function: Callable[..., int], /) -> Self: ...

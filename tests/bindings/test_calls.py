@@ -8,7 +8,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from cupola.bindings import _by_hand, driver
+from cupola.bindings import driver
+from cupola.bindings._by_hand import driver as by_hand
 from cupola.bindings._library import library
 from cupola.bindings.checked import CUDAError, CUDAOutOfMemoryError
 from cupola.pathfinder import find_nvidia_header_directory
@@ -37,7 +38,7 @@ def call(small, monkeypatch):
         return ctypes.cast(getattr(small, table.entry(name)[1]), ctypes.c_void_p).value
 
     table._functions, table.address = {}, address
-    monkeypatch.setattr(_by_hand, "_driver", table)
+    monkeypatch.setattr(by_hand, "_driver", table)
 
     def call(name, *args, checked=False, **keywords):
         return table._make(name, checked)(*args, **keywords)

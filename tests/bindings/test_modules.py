@@ -45,7 +45,7 @@ def test_functions_describe_themselves():
 def test_a_function_that_the_library_lacks_names_both_versions(monkeypatch):
     from cupola.bindings import _loader
 
-    old = _loader._SharedObject("nvrtc")  # any library that has no such symbol
+    old = _loader.SharedObject("nvrtc", "nvrtcVersion")  # any library that has no such symbol
     monkeypatch.setitem(_loader._providers, "driver", old)
     with pytest.raises(MissingFunctionError, match=r"cuMemAllocAsync needs CUDA 11\.2 .* is version 1\d\.\d"):
         library("driver").address("cuMemAllocAsync")
@@ -61,8 +61,8 @@ def test_a_bad_setting_is_named(variable):
 @pytest.mark.parametrize("per_thread", [False, True])
 def test_each_symbol_is_what_cugetprocaddress_gives_for_its_own_version(device, per_thread):
     table, handle, compared = library("driver"), load_nvidia_dynamic_lib("cuda")._handle_uint, 0
-    for name in table.names()[:-1]:
-        if table.entry(name)[0] == "function":
+    for name in table._table:
+        if table.entry(name)[0] == "function" and table.entry(name)[3]:
             symbol, per_thread_symbol, since = table.entry(name)[1:4]
             address = _dlopen.symbol(
                 handle, per_thread_symbol if per_thread and per_thread_symbol else symbol

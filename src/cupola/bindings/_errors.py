@@ -9,6 +9,11 @@ class CUDAError(Exception):
     log: str | None = None
 
 
+def failed(error: CUDAError, function: str, status: int, log: str | None = None) -> CUDAError:
+    error.function, error.status, error.log = function, status, log
+    return error
+
+
 class CUDAOutOfMemoryError(CUDAError, MemoryError):
     """A CUDA call failed for lack of memory."""
 

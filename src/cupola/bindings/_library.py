@@ -11,6 +11,7 @@ import sys
 from _thread import RLock
 
 from .. import _engine
+from ._lazy import late, sibling
 from ._types import Types
 
 TYPE_CHECKING = False
@@ -18,30 +19,18 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+NOT_INPUTS = ("out", "keyed_out", "out_array", "constant")  # modes of an argument
+
 _TABLES = os.path.join(os.path.dirname(_engine.__file__), "bindings", "_tables")
 _libraries: dict[str, Library] = {}
 
 
-def _late(module: str, name: str) -> Callable[..., Any]:
-    """A function of a sibling module that is not imported until it is called."""
-
-    def call(*args: Any) -> Any:
-        return getattr(_sibling(module), name)(*args)
-
-    return call
-
-
-def _sibling(module: str) -> Any:
-    __import__(f"{__package__}.{module}")
-    return sys.modules[f"{__package__}.{module}"]
-
-
-_line = _late("_loader", "line")
-_address = _late("_loader", "address")
-_failure = _late("_failures", "failure")
+_line = late("_loader", "line")
+_address = late("_loader", "address")
 _engine.set_hooks(
-    describe_function=_late("_describe", "describe"),
-    kernel_param_type=_late("_kernel_params", "kernel_param_type"),
+    describe_function=late("_describe", "describe"),
+    callback_address=late("_callbacks", "callback_address"),
+    kernel_param_type=late("_kernel_params", "kernel_param_type"),
 )
 
 
@@ -59,10 +48,24 @@ class Library:
             self._table: dict[str, bytes] = marshal.loads(file.read())
         self._lock = RLock()
         self._functions: dict[tuple[str, bool], _engine.Function] = {}
-        self.types = Types(self.module, self.entry, self._lock)
+        _, self._status, self.is_snake, self._names = self.entry(".library")
+        self.types = Types(self.module, self.entry, self.public_name, self._lock)
 
     def names(self) -> list[str]:
-        return [*(name for name in self._table if "." not in name), "sizeof"]
+        return list(self._names)
+
+    def key(self, public: str) -> str:
+        """The C name behind a public one."""
+        return str(self._names[public][1]) if public in self._names else public
+
+    def public_name(self, key: str) -> str:
+        if not self.is_snake:
+            return key
+        return next((public for public, meaning in self._names.items() if meaning == ("entry", key)), key)
+
+    def companion(self) -> Any:
+        """The module of what is written by hand for this library."""
+        return sibling(f"_by_hand.{self.name}")
 
     def entry(self, name: str) -> Any:
         """What the table says of `name`. Only a name that differs between the lines settles the line."""
@@ -77,38 +80,41 @@ class Library:
         def find(name: str) -> Any:
             if name == "__all__":
                 return self.names()
-            if name != "sizeof" and (name not in self._table or "." in name):
+            if name not in self._names:
                 raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}", name=name)
             return namespace.setdefault(name, self._make(name, checked))
 
         return find, lambda: sorted({*namespace, *self.names()})
 
     def _make(self, name: str, checked: bool) -> Any:
-        if name == "sizeof":
-            return sizeof
-        entry = self.entry(name)
+        what, key = self._names[name]
+        if what == "dtype":
+            return self.types.named(key).cls._dtype()
+        entry = ("extra", True) if what == "extra" else self.entry(key)
         if entry[0] == "constant":
             return entry[1]
-        if entry[0] != "function":
-            return self.types.named(name).cls
-        if entry[-1]:
-            return _sibling("_by_hand").function(self, name, checked)
-        return self.raw(name, checked)
+        if entry[0] not in ("function", "extra"):
+            return self.types.named(key).cls
+        return (
+            sibling("_by_hand").public_form(self, name, entry[-1], checked)
+            if entry[-1]
+            else self.raw(key, checked)
+        )
 
     def module_of(self, checked: bool) -> str:
-        return f"{__package__}.checked.{self.name}" if checked else self.module
+        return f"{__package__}.checked.{self.name}" if checked and not self.is_snake else self.module
 
     def status(self) -> _engine.Type:
-        return self.types.named(self.entry(".status")[1])
+        return self.types.of(self._status)
 
     def failure(self, function: str, status: int, first_argument: object = None) -> Exception:
         """The exception for a call that returned `status`."""
-        error: Exception = _failure(self, function, status, first_argument)
+        error: Exception = self.companion().failure(function, status, first_argument)
         return error
 
     def address(self, function: str) -> int:
         """Loads the library if need be. Raises MissingFunctionError."""
-        address: int = _address(self, function)
+        address: int = _address(self, self.key(function))
         return address
 
     def forget_addresses(self) -> None:
@@ -116,7 +122,7 @@ class Library:
             function._forget()
 
     def raw(self, name: str, checked: bool = False) -> _engine.Function:
-        """The engine's function, even for a name whose public form is written by hand."""
+        """The engine's function, by its C name, even where the public form is written by hand."""
         with self._lock:
             if (name, checked) not in self._functions:
                 self._functions[name, checked] = self._function(name, checked)
@@ -124,11 +130,9 @@ class Library:
 
     def _function(self, name: str, checked: bool) -> _engine.Function:
         shape, result, arguments, keeps_gil, _ = self.entry(name)[4:]
-        inputs = [
-            argument[0] for argument in arguments if argument[1] not in ("out", "keyed_out", "out_array")
-        ]
+        inputs = [argument[0] for argument in arguments if argument[1] not in NOT_INPUTS]
         return _engine.Function(
-            name,
+            self.public_name(name),
             self.module_of(checked),
             tuple(map(sys.intern, inputs)),
             shape,
@@ -139,11 +143,3 @@ class Library:
             self.address,
             self.failure if checked else None,
         )
-
-
-def sizeof(objType: type) -> int:
-    """The size in bytes of the C type behind a struct, handle or enum class."""
-    ctype = getattr(objType, "_type", None)
-    if not isinstance(ctype, _engine.Type):
-        raise TypeError(f"sizeof() takes a struct, handle or enum class, not {objType!r}")
-    return ctype.size

@@ -1,6 +1,5 @@
 """Finds the address of a function, loading its library on first need."""
 
-import importlib
 import os
 import threading
 from typing import Protocol
@@ -11,10 +10,7 @@ from ..pathfinder._line import line
 from ._errors import MissingFunctionError
 from ._library import Library, library
 
-__all__ = ["address", "forked_after_init", "line", "per_thread_default_stream"]
-
-# The values of CUPOLA_DRIVER that name a module with an `open_driver()`.
-_OTHER_DRIVERS = {"cpu": "cupola.cpu._driver"}
+__all__ = ["Provider", "SharedObject", "address", "forked_after_init", "line", "per_thread_default_stream"]
 
 
 class Provider(Protocol):
@@ -25,41 +21,27 @@ class Provider(Protocol):
     def describe(self) -> str: ...
 
 
-class _SharedObject:
-    def __init__(self, name: str) -> None:
-        self._name = name
+class SharedObject:
+    """A library that pathfinder finds. `version` names a function that writes `parts` ints."""
+
+    def __init__(self, name: str, version: str = "", parts: int = 2) -> None:
         self._loaded = load_nvidia_dynamic_lib(name)
+        self._version = version, parts
 
     def address(self, name: str, symbol: str) -> int | None:
         return _dlopen.symbol(self._loaded._handle_uint, symbol)
 
     def describe(self) -> str:
-        handle = self._loaded._handle_uint
-        if self._name == "cuda":
-            numbers = _dlopen.read_version(handle, "cuDriverGetVersion", 1)
-            version = _dotted(numbers[0]) if numbers else "unknown"
-        else:
-            version = ".".join(map(str, _dlopen.read_version(handle, "nvrtcVersion", 2) or ())) or "unknown"
+        numbers = self._version[0] and _dlopen.read_version(self._loaded._handle_uint, *self._version)
+        if not numbers:
+            return f"{self._loaded.abs_path} lacks it"
+        version = _dotted(numbers[0]) if len(numbers) == 1 else ".".join(map(str, numbers))
         return f"{self._loaded.abs_path} is version {version}"
 
 
 _providers: dict[str, Provider] = {}
 _initialized_in: int | None = None  # the process that first called cuInit
 _lock = threading.RLock()
-
-
-def _open(library: str) -> Provider:
-    if library != "driver":
-        return _SharedObject(library)
-    wanted = os.environ.get("CUPOLA_DRIVER", "").strip().lower() or "gpu"
-    if wanted == "gpu":
-        return _SharedObject("cuda")
-    if wanted not in _OTHER_DRIVERS:
-        raise ValueError(
-            f"CUPOLA_DRIVER is {wanted!r}; set it to gpu or {', '.join(_OTHER_DRIVERS)}, or unset it"
-        )
-    provider: Provider = importlib.import_module(_OTHER_DRIVERS[wanted]).open_driver()
-    return provider
 
 
 def forked_after_init() -> bool:
@@ -87,7 +69,7 @@ def address(library: Library, name: str) -> int:
         return _engine.NOT_INITIALIZED
     with _lock:
         if library.name not in _providers:
-            _providers[library.name] = _open(library.name)
+            _providers[library.name] = library.companion().open_library()
     provider = _providers[library.name]
     if name == "cuInit":
         _initialized_in = os.getpid()
@@ -100,7 +82,10 @@ def address(library: Library, name: str) -> int:
     needs = (
         f"needs CUDA {_dotted(since)} or newer" if since else "is missing from this version of the library"
     )
-    error = MissingFunctionError(f"{name} {needs}: {provider.describe()}")
+    # A companion may have its own class for this, to match what programs expect of that library.
+    error = getattr(library.companion(), "MissingFunction", MissingFunctionError)(
+        f"{name} {needs}: {provider.describe()}"
+    )
     error.function = name
     raise error
 

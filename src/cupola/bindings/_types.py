@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._engine import Field, Type, handle_class
 from ._enums import make_enum
+from ._lazy import sibling
 from ._structs import Struct
 
 TYPE_CHECKING = False
@@ -26,7 +27,11 @@ def floating(size: int) -> Type:
 class Types:
     """The types of one library. Each named one is made once, on first use."""
 
-    def __init__(self, module: str, entry: Callable[[str], Any], lock: RLock) -> None:
+    def __init__(
+        self, module: str, entry: Callable[[str], Any], public: Callable[[str], str], lock: RLock
+    ) -> None:
+        self._public = public
+        self._destroyed: dict[str, dict[int, None]] = {}
         self._module = module
         self._entry = entry
         self._lock = lock
@@ -44,10 +49,12 @@ class Types:
                 return Type("bool", "bool", size, align=size)
             case ("address", writable):
                 return Type("address", "void *", 8, writable=writable)
-            case ("bytes", length):
-                return Type("bytes", "bytes", length, align=1)
-            case ("string",):
-                return Type("string", "text", 8)
+            case ("bytes" | "chars" as kind, length):
+                return Type(kind, kind, length, align=1)
+            case ("string" | "text" as kind,):
+                return Type(kind, "text", 8)
+            case ("tracked" | "destroyed" as kind, name):
+                return Type(kind, name, 8, members=self._destroyed.setdefault(name, {}))
             case ("kernel_params",):
                 return Type("kernel_params", "kernel parameters", 8)
             case ("array", inner, length):
@@ -76,13 +83,13 @@ class Types:
             case ("alias", target):
                 return self._named.setdefault(name, self.named(target))
             case ("enum", signed, members):
-                enum = make_enum(name, self._module, members)
+                enum = make_enum(self._public(name), self._module, members)
                 return self._add(
                     "enum", name, 4, enum, align=4, signed=signed, members=enum._value2member_map_
                 )
             case ("handle", size, signed, family, accepts):
                 cls = handle_class(f"{self._module}.{name}")
-                details = {"family": family, "accepts": accepts} if family else {}
+                details: dict[str, Any] = {"family": family, "accepts": accepts} if family else {}
                 return self._add("handle", name, size, cls, align=size, signed=signed, **details)
             case ("subclass", target):
                 base = self.named(target)
@@ -95,6 +102,13 @@ class Types:
                 made.cls._fields = tuple(field for field, _, _ in fields)
                 for field, offset, spec in fields:
                     setattr(made.cls, field, Field(made, field, offset, self.of(spec)))
+                return made
+            case ("record", size, align, fields, version, is_array_like):
+                records = sibling("_records")
+                cls = records.make_class(self._public(name), self._module, is_array_like)
+                details = {"align": align, "family": name, "takes_address": True, "version": version}
+                made = self._named[name] = cls._type = Type("struct", cls.__name__, size, cls=cls, **details)
+                records.add_fields(made, fields, self)
                 return made
         raise ValueError(f"{name} is not a type")
 

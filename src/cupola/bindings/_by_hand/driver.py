@@ -1,72 +1,46 @@
-"""The functions that no argument kind covers, each a few lines over the raw call.
-
-They return `(status, *outputs)`, and the checked form is derived. model/REPORT.md lists them.
-"""
+"""The driver's companion."""
 
 import ctypes
 import functools
+import importlib
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._library import Library, library
-from ._options import Options
+from .._errors import CUDAError, CUDAOutOfMemoryError, failed
+from .._library import library
+from .._loader import Provider, SharedObject, forked_after_init
+from .._options import Options
+from . import Result, like
+from . import sizeof as sizeof
 
-Result = tuple[Any, ...]
+# The values of CUPOLA_DRIVER that name a module with an `open_driver()`.
+_OTHER_DRIVERS = {"cpu": "cupola.cpu._driver"}
 
 _driver = library("driver")
-_nvrtc = library("nvrtc")
 
 
-def function(owner: Library, name: str, checked: bool) -> Callable[..., Any]:
-    """The public form of `name` for one of the two faces."""
-    plain: Callable[..., Result] = globals().get(name) or _nvrtc_getter(name)
-    plain.__module__, plain.__name__, plain.__qualname__ = owner.module, name, name
-    if not checked:
-        return plain
-
-    @functools.wraps(plain)
-    def raising(*args: Any, **keywords: Any) -> Any:
-        status, *outputs = plain(*args, **keywords)
-        if status:
-            raise owner.failure(name, status)
-        return tuple(outputs) if len(outputs) > 1 else outputs[0] if outputs else None
-
-    raising.__module__ = owner.module_of(checked)
-    return raising
+def open_library() -> Provider:
+    wanted = os.environ.get("CUPOLA_DRIVER", "").strip().lower() or "gpu"
+    if wanted == "gpu":
+        return SharedObject("cuda", "cuDriverGetVersion", parts=1)
+    if wanted not in _OTHER_DRIVERS:
+        raise ValueError(
+            f"CUPOLA_DRIVER is {wanted!r}; set it to gpu or {', '.join(_OTHER_DRIVERS)}, or unset it"
+        )
+    provider: Provider = importlib.import_module(_OTHER_DRIVERS[wanted]).open_driver()
+    return provider
 
 
-def _nvrtc_getter(name: str) -> Callable[..., Result]:
-    """NVRTC writes its whole output into whatever it is given, so the size is checked first."""
-    raw = _nvrtc.raw(name)
-    signature = raw.__signature__
-
-    def getter(*args: Any, **keywords: Any) -> Result:
-        prog, out = signature.bind(*args, **keywords).args
-        status, size = _nvrtc.raw(f"{name}Size")(prog)
-        if status or not size:
-            return (status,)
-        if not isinstance(out, int):
-            room = memoryview(out).nbytes
-            if room < size:
-                raise ValueError(f"{name}() writes {size} bytes, but the buffer has {room}; see {name}Size()")
-            if room == 1 and type(out) is bytes:
-                out = bytearray(1)  # Python shares its one-byte objects, and the output is only a NUL
-        result: Result = raw(prog, out)
-        return result
-
-    getter.__signature__ = signature  # type: ignore[attr-defined]
-    getter.__doc__ = raw.__doc__
-    return getter
-
-
-def nvrtcGetSupportedArchs() -> Result:
-    """nvrtcGetSupportedArchs() -> status, supportedArchs"""
-    status, count = _nvrtc.raw("nvrtcGetNumSupportedArchs")()
-    if status:
-        return status, None
-    archs = (ctypes.c_int * count)()
-    (status,) = _nvrtc.raw("nvrtcGetSupportedArchs")(archs)
-    return status, None if status else list(archs)
+def failure(function: str, number: int, first_argument: object) -> CUDAError:
+    status = _driver.status().cls(number)
+    message = f"{function} failed with {status.name}"
+    if text := _driver.raw("cuGetErrorString")(status)[1]:
+        message += f": {text.decode(errors='replace')}"
+    if status.name == "CUDA_ERROR_NOT_INITIALIZED" and forked_after_init():
+        message += "; CUDA does not survive a fork, so start child processes with 'spawn'"
+    kind = CUDAOutOfMemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else CUDAError
+    return failed(kind(message), function, status)
 
 
 def cuCtxCreate(*args: Any, **keywords: Any) -> Result:
@@ -119,9 +93,7 @@ def _library_loader(name: str) -> Callable[..., Result]:
             result: Result = raw(code, jit, jit_slots, jit_count, own, own_slots, own_count)
         return result
 
-    load.__signature__ = signature  # type: ignore[attr-defined]
-    load.__doc__ = raw.__doc__
-    return load
+    return like(raw, load)
 
 
 cuLibraryLoadData = _library_loader("cuLibraryLoadData")
