@@ -8,7 +8,14 @@ DRIVER = "libcuda.so.1"
 LIBRARIES = {
     "cudart": ("libcudart.so.{major}", "cuda_runtime"),
     "nvrtc": ("libnvrtc.so.{major}", "cuda_nvrtc"),
+    "nvjitlink": ("libnvJitLink.so.{major}", "nvjitlink"),
+    "nvfatbin": ("libnvfatbin.so.{major}", "nvfatbin"),
+    "nvvm": ("libnvvm.so.4", "cuda_nvcc"),
+    "cufile": ("libcufile.so.0", "cufile"),
+    "cudla": ("libcudla.so.1", "cudla"),
 }
+
+DRIVER_LIBRARIES = {"cuda": DRIVER, "nvml": "libnvidia-ml.so.1"}
 
 # name -> (a header that marks the folder, the folder of its CUDA 12 wheel, where to look under include/)
 HEADERS = {

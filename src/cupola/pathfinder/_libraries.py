@@ -4,7 +4,7 @@ import os
 from functools import cache
 
 from . import _dlopen
-from ._catalogue import DRIVER, LIBRARIES
+from ._catalogue import DRIVER_LIBRARIES, LIBRARIES
 from ._errors import DynamicLibNotFoundError, DynamicLibUnknownError
 from ._line import line
 from ._places import library_files
@@ -26,22 +26,39 @@ class LoadedDL:
 
 
 def load_nvidia_dynamic_lib(libname: str) -> LoadedDL:
-    """Load "cuda" (the driver), "nvrtc" or "cudart", once. Raises DynamicLibNotFoundError."""
-    name = str(libname).lower()
-    if name != "cuda" and name not in LIBRARIES:
-        raise DynamicLibUnknownError(f"there is no library {libname!r}; known: cuda, {', '.join(LIBRARIES)}")
-    return _load(name)
+    """Load a library such as "cuda" (the driver) or "nvrtc", once. Raises DynamicLibNotFoundError."""
+    return _load(_known(libname))
+
+
+def find_file(libname: str) -> str:
+    """The path of the library that is loaded, or that would be. Loads nothing."""
+    file_name, candidates, missing = _plan(_known(libname))
+    if (handle := _dlopen.already_loaded(file_name)) and (loaded := _dlopen.path_of(handle)):
+        return loaded
+    for _, path in candidates:
+        if os.path.isfile(path):
+            return path
+    raise DynamicLibNotFoundError(missing)
+
+
+def _known(libname: str) -> str:
+    name, known = str(libname).lower(), [*DRIVER_LIBRARIES, *LIBRARIES]
+    if name not in known:
+        raise DynamicLibUnknownError(f"there is no library {libname!r}; known: {', '.join(known)}")
+    return name
+
+
+def _plan(name: str) -> tuple[str, list[tuple[str, str]], str]:
+    if name in DRIVER_LIBRARIES:
+        return DRIVER_LIBRARIES[name], [], "no NVIDIA driver was found; install one"
+    file_name = LIBRARIES[name][0].format(major=line())
+    missing = f"{file_name} was not found; install Cupola with its cu{line()} extra, or set CUDA_HOME"
+    return file_name, list(library_files(line(), *LIBRARIES[name])), missing
 
 
 @cache
 def _load(name: str) -> LoadedDL:
-    if name == "cuda":
-        file_name, candidates = DRIVER, []
-        missing = "no NVIDIA driver was found; install one"
-    else:
-        file_name = LIBRARIES[name][0].format(major=line())
-        candidates = list(library_files(line(), *LIBRARIES[name]))
-        missing = f"{file_name} was not found; install Cupola with its cu{line()} extra, or set CUDA_HOME"
+    file_name, candidates, missing = _plan(name)
     if handle := _dlopen.already_loaded(file_name):
         return LoadedDL(_dlopen.path_of(handle), True, handle, "was-already-loaded-from-elsewhere")
     tried = []

@@ -24,7 +24,7 @@ def line() -> int:
 
 
 def _loaded() -> list[int]:
-    names = [file_name for file_name, _ in LIBRARIES.values()]
+    names = [file_name for file_name, _ in LIBRARIES.values() if "{major}" in file_name]
     return [m for m in MAJORS if any(_dlopen.already_loaded(name.format(major=m)) for name in names)]
 
 
@@ -34,6 +34,7 @@ def _installed() -> list[int]:
         (found_via in ("site-packages", "conda"), major)
         for major in MAJORS
         for file_name, wheel in LIBRARIES.values()
+        if "{major}" in file_name
         for found_via, path in library_files(major, file_name, wheel)
         if os.path.isfile(path)
     }

@@ -27,6 +27,9 @@ def library_files(major: int, file_name: str, wheel: str) -> Iterator[tuple[str,
     for found_via, root in roots(major, wheel):
         for folder in ("lib",) if found_via == "site-packages" else ("lib64", "lib"):
             yield found_via, os.path.join(root, folder, file_name.format(major=major))
+        if file_name.startswith("libnvvm"):
+            for spelling in (file_name, "libnvvm.so"):
+                yield found_via, os.path.join(root, "nvvm", "lib64", spelling)
 
 
 def _site_folders() -> Iterator[str]:
