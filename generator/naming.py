@@ -69,7 +69,7 @@ class Naming:
         """In snake style a member loses the prefix that all share. An override may give it several names."""
         prefix = self._overrides.entry("member_prefixes", enum["name"])
         if prefix is None:
-            shared = os.path.commonprefix(list(enum["members"])) if self.is_snake else ""
+            shared = os.path.commonprefix(list(enum["members"])) if self.is_snake else ""  # noqa: RUF071
             prefix = shared[: shared.rfind("_") + 1]
         members = []
         for name, value in enum["members"].items():
