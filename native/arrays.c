@@ -95,8 +95,7 @@ static inline bool plain_torch(const TorchTable *table, PyObject *value, uint64_
     int32_t number;
     bool contiguous;
     if (table->device_type(tensor, &number) || number != table->cuda ||
-        table->device_index(tensor, &number) || number != arrays->device || table->layout(tensor, &number) ||
-        number != table->strided || table->dtype(tensor, &number) ||
+        table->device_index(tensor, &number) || number != arrays->device || table->dtype(tensor, &number) ||
         !(table->element_bits[number & (TORCH_DTYPES - 1)] & elements) ||
         table->is_contiguous(tensor, &contiguous) || !contiguous || table->data(tensor, address) || !*address)
         return false;

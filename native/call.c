@@ -15,6 +15,7 @@ typedef struct {
     int bias;                   /* added to that length; for a CONSTANT, its value */
     bool optional;              /* an array may be empty whatever its count; a scalar may be left out */
     bool takes_int;             /* an input whose kind stores an int as it is */
+    long long least, most;      /* those ints; copied here to spare a cache line */
     PyTypeObject *takes_handle; /* an input whose kind stores a handle of this class as it is */
     Type *type;
     PyObject *keyed; /* a tuple: key -> Type or None */
@@ -120,14 +121,14 @@ static inline bool prepare_plain(const Argument *argument, Call *call, int i, Py
         return false;
     PyObject *value = args[argument->source];
     if (Py_IS_TYPE(value, argument->takes_handle)) {
-        call->slots[i].u8 = handle_value((Handle *)value);
+        call->slots[i].u8 = handle_bits((Handle *)value);
         return true;
     }
     long long number;
     if (!PyLong_Check(value) || !read_long(value, &number))
         return false;
     call->slots[i].i8 = number;
-    return number >= argument->type->least && number <= argument->type->most;
+    return number >= argument->least && number <= argument->most;
 }
 
 static int check_length(Function *self, const Argument *argument, Py_ssize_t needed, Py_ssize_t extent) {
@@ -366,6 +367,8 @@ static int add_argument(Function *self, PyObject *row) {
     argument->optional = optional;
     if (m == IN) {
         bool handle = is_kind(argument->type, &handle_kind);
+        argument->least = argument->type->least;
+        argument->most = argument->type->most;
         argument->takes_handle = handle ? argument->type->cls : NULL;
         argument->takes_int = argument->link < 0 && !argument->bias &&
                               (handle || argument->type->kind.store == store_integer ||

@@ -125,6 +125,11 @@ static inline uint64_t handle_value(const Handle *handle) {
     return read_integer(handle->storage, handle->type->size, handle->type->is_signed);
 }
 
+/* The same in the handle's own width, without looking at its type where that can be avoided. */
+static inline uint64_t handle_bits(const Handle *handle) {
+    return UNLIKELY(handle->storage != &handle->own) ? handle_value(handle) : handle->own;
+}
+
 int store_integer(Type *type, PyObject *value, void *to, Scratch *scratch);
 int store_address(Type *type, PyObject *value, void *to, Scratch *scratch);
 PyObject *decode_chars(const char *from, Py_ssize_t size);

@@ -25,6 +25,26 @@ static PyObject *set_hooks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args
     Py_RETURN_NONE;
 }
 
+/* A module with __getattr__ loses the interpreter's shortcut to its attributes. This wins part of that back.
+ */
+static PyObject *lazy_module_get(PyObject *self, PyObject *name) {
+#ifndef Py_GIL_DISABLED
+    PyObject *found =
+        PyDict_GetItemWithError(*(PyObject **)((char *)self + PyModule_Type.tp_dictoffset), name);
+    if (found || PyErr_Occurred())
+        return Py_XNewRef(found);
+#endif
+    return PyModule_Type.tp_getattro(self, name);
+}
+
+static PyTypeObject LazyModuleType = {
+    TYPE_HEAD,
+    .tp_name = "cupola._engine.LazyModule",
+    .tp_base = &PyModule_Type,
+    .tp_flags = Py_TPFLAGS_DEFAULT,
+    .tp_getattro = lazy_module_get,
+};
+
 static PyMethodDef functions[] = {
     {"set_hooks", METHOD(set_hooks), METH_VARARGS | METH_KEYWORDS, NULL},
     {"handle_class", handle_class, METH_O, NULL},
@@ -36,9 +56,9 @@ static PyMethodDef functions[] = {
 };
 
 static int execute(PyObject *module) {
-    PyTypeObject *types[] = {&TypeType,  &HandleType,   &StructType, &FieldType, &FunctionType,
-                             &GuardType, &ResourceType, &StreamType, &EventType, &BufferType,
-                             &PoolType,  &DeviceType,   &KernelType, &ConfigType};
+    PyTypeObject *types[] = {&TypeType,  &HandleType,   &StructType, &FieldType,  &FunctionType,
+                             &GuardType, &ResourceType, &StreamType, &EventType,  &BufferType,
+                             &PoolType,  &DeviceType,   &KernelType, &ConfigType, &LazyModuleType};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
         if (PyModule_AddType(module, types[i]) < 0)
             return -1;

@@ -162,7 +162,7 @@ static inline int store_param(PyObject *value, PyObject *ctype, void **pointer, 
     if (ctype == Py_None) {
         if (!is_handle(value))
             return refer_to(value, pointer, scratch);
-        write_integer(*pointer, 8, handle_value((Handle *)value));
+        write_integer(*pointer, 8, handle_bits((Handle *)value));
         return 0;
     }
     bool is_plain = PyLong_CheckExact(value) || PyFloat_CheckExact(value) || is_handle(value);

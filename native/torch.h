@@ -10,11 +10,10 @@ enum { TORCH_DTYPES = 64 };
 typedef struct {
     int32_t (*device_type)(void *tensor, int32_t *);
     int32_t (*device_index)(void *tensor, int32_t *);
-    int32_t (*layout)(void *tensor, int32_t *);
     int32_t (*dtype)(void *tensor, int32_t *);
     int32_t (*is_contiguous)(void *tensor, bool *);
     int32_t (*data)(void *tensor, uint64_t *);
     int32_t (*current_stream)(int32_t device, void **);
-    int64_t cuda, strided;
+    int64_t cuda;
     uint64_t element_bits[TORCH_DTYPES];
 } TorchTable;

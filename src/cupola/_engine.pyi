@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from inspect import Signature
+from types import ModuleType
 from typing import Any, Literal, Self, SupportsIndex
 
 from typing_extensions import CapsuleType
@@ -31,6 +32,8 @@ def set_hooks(
 ) -> None: ...
 
 # ---- bindings ----
+
+class LazyModule(ModuleType): ...
 
 class Type:
     name: str

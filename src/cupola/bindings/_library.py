@@ -84,6 +84,7 @@ class Library:
                 raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}", name=name)
             return namespace.setdefault(name, self._make(name, checked))
 
+        sys.modules[namespace["__name__"]].__class__ = _engine.LazyModule
         return find, lambda: sorted({*namespace, *self.names()})
 
     def _make(self, name: str, checked: bool) -> Any:

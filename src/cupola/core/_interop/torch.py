@@ -12,7 +12,6 @@ from .dlpack import element_bit
 _READERS = (
     "get_device_type",
     "get_device_index",
-    "get_layout",
     "get_dtype",
     "is_contiguous",
     "get_data_ptr",
@@ -39,13 +38,11 @@ def table(cls: type) -> bytes | None:
     if library is None:
         return None
     readers = [_dlopen.symbol(library, f"aoti_torch_{name}") for name in _READERS]
-    constants = [
-        _dlopen.call(library, f"aoti_torch_{name}") for name in ("device_type_cuda", "layout_strided")
-    ]
+    cuda = _dlopen.call(library, "aoti_torch_device_type_cuda")
     bits = {_dlopen.call(library, f"aoti_torch_dtype_{name}"): element_bit(name) for name in _DTYPES}
-    if None in readers or None in constants:
+    if None in readers or cuda is None:
         return None
-    words = [*readers, *constants, *(bits.get(code, 0) for code in range(_DTYPE_SLOTS))]
+    words = [*readers, cuda, *(bits.get(code, 0) for code in range(_DTYPE_SLOTS))]
     return struct.pack(f"{len(words)}Q", *words)
 
 
