@@ -1,0 +1,5 @@
+"""cuFile. A failure raises, and handles are plain ints. Names are made on first use."""
+
+from ._library import library as _library
+
+__getattr__, __dir__ = _library("cufile").serve(globals(), checked=True)

@@ -1,0 +1,45 @@
+import os
+
+import numpy as np
+import pytest
+from support import download, upload
+
+from cupola.bindings import cufile
+from cupola.bindings.checked import CUDAError
+
+
+def test_the_library_answers_without_a_gpu():
+    assert cufile.get_version() > 1000
+    assert "success" in cufile.op_status_error(cufile.OpError.SUCCESS).lower()
+
+
+def test_a_failure_carries_both_halves_of_its_status():
+    error = cufile._library("cufile").failure("driver_open", cufile.OpError.CUDA_DRIVER_ERROR | 2 << 32)
+    assert isinstance(error, cufile.cuFileError) and isinstance(error, CUDAError)
+    assert (error.status.name, error.cuda_error.name) == ("CUDA_DRIVER_ERROR", "CUDA_ERROR_OUT_OF_MEMORY")
+
+
+def test_a_transfer_must_fit_a_host_buffer():
+    with pytest.raises(ValueError, match="4 bytes at offset 6 do not fit"):
+        cufile.read(0, bytearray(8), 4, 0, 6)
+
+
+@pytest.mark.gpu
+def test_a_write_and_a_read_round_trip(stream, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # cuFile writes its log to the current directory
+    data = np.random.default_rng(0).integers(0, 256, 1 << 16, np.uint8)
+    source, target = upload(stream, data), upload(stream, np.zeros_like(data))
+    stream.sync()
+    description = cufile.Descr()
+    description.type = cufile.FileHandleType.OPAQUE_FD
+    description.handle.fd = descriptor = os.open("data", os.O_CREAT | os.O_RDWR)
+    cufile.driver_open()
+    handle = cufile.handle_register(description.ptr)
+    assert cufile.write(handle, source.handle, data.size, 0, 0) == data.size
+    assert cufile.read(handle, target.handle, data.size, 0, 0) == data.size
+    with pytest.raises(cufile.cuFileError):
+        cufile.read(handle, 0, data.size, 0, 0)
+    cufile.handle_deregister(handle)
+    cufile.driver_close()
+    os.close(descriptor)
+    assert (tmp_path / "data").read_bytes() == download(stream, target, np.uint8).tobytes() == data.tobytes()
