@@ -25,3 +25,6 @@ set_target_properties(_engine PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAVE_LTO
 
 install(TARGETS _engine DESTINATION cupola)
 install(DIRECTORY ${GENERATED}/tables/ DESTINATION cupola/bindings/_tables)
+if(SKBUILD)
+  install(DIRECTORY ${GENERATED}/stubs/ DESTINATION cupola/bindings)
+endif()

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import model, report, shapes, tables, wheels
+from . import model, report, shapes, stubs, tables, wheels
 
 
 def write_model(folder: Path, cache: Path) -> None:
@@ -26,10 +26,13 @@ def write_report(folder: Path) -> None:
 
 def write_build(folder: Path, out: Path) -> None:
     (out / "tables").mkdir(parents=True, exist_ok=True)
+    (out / "stubs" / "checked").mkdir(parents=True, exist_ok=True)
     used = []
     for library in model.bound_libraries(folder):
         table = tables.build(folder, library)
         (out / "tables" / f"{library}.table").write_bytes(tables.serialize(table))
+        for path, text in stubs.files(library, table).items():
+            (out / "stubs" / path).write_text(text, encoding="utf-8")
         used += [function[4] for function in tables.functions_of(table)]
     (out / "shapes.c").write_text(shapes.source(used), encoding="utf-8")
 
