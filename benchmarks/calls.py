@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cupola.pathfinder import find_nvidia_header_directory
+from cupola.pathfinder import find_nvidia_header_directory, load_nvidia_dynamic_lib
 
 from .results import Figure
 
@@ -44,6 +44,10 @@ class Row(NamedTuple):
 
 
 SIXTEEN = ", ".join(["x"] * 16)
+FILL_CONFIG = (
+    "made = driver.CUlaunchConfig(); made.gridDimX = 4; made.gridDimY = made.gridDimZ = 1; "
+    "made.blockDimX = 256; made.blockDimY = made.blockDimZ = 1; made.hStream = custream"
+)
 ROWS = [
     Row("cuCtxGetCurrent", "get_current", "driver.cuCtxGetCurrent()", group="driver"),
     Row(
@@ -74,6 +78,24 @@ ROWS = [
         "driver.cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, custream, "
         "((2.0, ptr, ptr, ptr, 32), TYPES), 0)",
         target=0.33,
+    ),
+    Row("cudaGetDevice", "runtime_device", "runtime.cudaGetDevice()", target=0.5),
+    Row(
+        "cudaMemcpyAsync",
+        "runtime_copy",
+        "runtime.cudaMemcpyAsync(address, address + 512, 4, D2D, cudastream)",
+        target=0.5,
+    ),
+    Row("make and fill a CUlaunchConfig", "fill_config", FILL_CONFIG, target=0.5),
+    Row("NVML memory query", "nvml_memory", "nvml.device_get_memory_info_v2(gpu).used", target=0.5),
+    Row(
+        "NVML memory query",
+        "nvml_memory",
+        "nvml.device_get_memory_info_v2(gpu).used",
+        "pynvml.nvmlDeviceGetMemoryInfo(pynvml_gpu, pynvml.nvmlMemory_v2).used",
+        target=0.5,
+        needs="pynvml",
+        against="nvidia-ml-py",
     ),
     Row("Device()", "get_device", "Device()", group="core", target=1),
     Row("Stream.record", "record", "stream.record(event)", group="core", target=1),
@@ -133,6 +155,8 @@ GROUP_TARGETS = {"driver": 0.40, "core": 0.50}
 def _names(package: str, stream: Any) -> dict[str, Any]:
     """What the statements use, from one package. Every row runs on the one stream."""
     core, driver = (importlib.import_module(f"{package}.{name}") for name in ("core", "bindings.driver"))
+    runtime, nvml = (importlib.import_module(f"{package}.bindings.{name}") for name in ("runtime", "nvml"))
+    nvml.init_v2()
     device = core.Device()
     device.set_current()
     stream = core.Stream.from_handle(int(stream.handle))
@@ -146,6 +170,12 @@ def _names(package: str, stream: Any) -> dict[str, Any]:
         "event": event,
         "x": x,
         "five": five,
+        "runtime": runtime,
+        "nvml": nvml,
+        "gpu": nvml.device_get_handle_by_index_v2(0),
+        "address": x.handle,
+        "cudastream": runtime.cudaStream_t(int(stream.handle)),
+        "D2D": runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice,
         "other": device.create_stream(),
         "sixteen": code.get_kernel("sixteen"),
         "config": core.LaunchConfig(grid=1, block=32),
@@ -162,8 +192,8 @@ def _names(package: str, stream: Any) -> dict[str, Any]:
     }
 
 
-def _array_names(stream: Any) -> dict[str, Any]:
-    """Makes `stream` the current one of each array library that is installed."""
+def _optional_names(stream: Any) -> dict[str, Any]:
+    """From the libraries that may be missing. `stream` becomes the current one of each array library."""
     names: dict[str, Any] = {}
     if find_spec("torch") and (torch := importlib.import_module("torch")).cuda.is_available():
         torch.cuda.set_stream(torch.cuda.ExternalStream(int(stream.handle)))
@@ -173,6 +203,10 @@ def _array_names(stream: Any) -> dict[str, Any]:
                 "triton": True,
                 "triton_five": importlib.import_module(".triton_kernel", __package__).five,
             }
+    if find_spec("pynvml"):
+        pynvml = importlib.import_module("pynvml")
+        pynvml.nvmlInit()
+        names |= {"pynvml": pynvml, "pynvml_gpu": pynvml.nvmlDeviceGetHandleByIndex(0)}
     if find_spec("cupy"):
         cupy = importlib.import_module("cupy")
         current = cupy.cuda.Stream.from_external(stream).use()
@@ -185,7 +219,8 @@ def _array_names(stream: Any) -> dict[str, Any]:
 
 
 def _c_loops(names: dict[str, Any]) -> Callable[[str], float]:
-    ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL)
+    for library in "cuda", "cudart", "nvml":
+        ctypes.CDLL(load_nvidia_dynamic_lib(library).abs_path, ctypes.RTLD_GLOBAL)
     with tempfile.TemporaryDirectory() as folder:
         built, include = f"{folder}/loops.so", find_nvidia_header_directory("cudart")
         source = Path(__file__).with_name("loops.c")
@@ -199,7 +234,7 @@ def _c_loops(names: dict[str, Any]) -> Callable[[str], float]:
         names["sixteen"],
         names["x"],
     )
-    setup = (ctypes.c_uint64 * len(owners))(*(int(owner.handle) for owner in owners))
+    setup = (ctypes.c_uint64 * (len(owners) + 1))(*(int(owner.handle) for owner in owners), names["gpu"])
 
     def run(name: str) -> float:
         loop = getattr(loops, name)
@@ -212,7 +247,7 @@ def _c_loops(names: dict[str, Any]) -> Callable[[str], float]:
 
 
 def _python_loop(statement: str, names: dict[str, Any]) -> Callable[[], float]:
-    if statement.startswith("driver.") and eval(statement, names)[0]:
+    if statement.startswith(("driver.", "runtime.")) and eval(statement, names)[0]:
         raise RuntimeError(f"{statement} failed")
     timer = timeit.Timer(statement, "import gc; gc.enable()", globals=names)
     return lambda: 1e9 * timer.timeit(BATCH) / BATCH
@@ -222,10 +257,10 @@ def run(rounds: int) -> Iterator[Figure]:
     device = importlib.import_module("cupola.core").Device()
     device.set_current()
     stream = device.create_stream()
-    arrays = _array_names(stream)
-    ours, theirs = ({**_names(package, stream), **arrays} for package in ("cupola", "cuda"))
+    optional = _optional_names(stream)
+    ours, theirs = ({**_names(package, stream), **optional} for package in ("cupola", "cuda"))
     c_loop = _c_loops(ours)
-    rows = [row for row in ROWS if not row.needs or row.needs in arrays]
+    rows = [row for row in ROWS if not row.needs or row.needs in optional]
     loops: dict[Row, list[Callable[[], float]]] = {
         row: [
             partial(c_loop, row.loop),

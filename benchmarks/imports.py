@@ -15,6 +15,14 @@ print([1000 * (time.perf_counter() - start), status("VmRSS") - before])
 # What is imported, and the targets for its time and its memory.
 IMPORTS = [
     ("bindings.driver import cuInit, CUresult", 1 / 8, None),
+    ("bindings.runtime import cudaGetDevice", 1 / 8, None),
+    ("bindings.nvrtc import nvrtcVersion", 1 / 8, None),
+    ("bindings.nvjitlink import version", 1 / 8, None),
+    ("bindings.nvvm import version", 1 / 8, None),
+    ("bindings.nvfatbin import version", 1 / 8, None),
+    ("bindings.cufile import get_version", 1 / 8, None),
+    ("bindings.nvml import init_v2", 1 / 8, None),
+    ("bindings.cudla import get_version", 1 / 8, None),
     ("core import Device, Program, launch", 1 / 5, 1 / 4),
 ]
 

@@ -8,7 +8,17 @@ typedef struct {
     CUmemoryPool pool;
     CUfunction five, sixteen;
     CUdeviceptr pointer;
+    void *gpu;
 } Setup;
+
+/* Declared here, so that the benchmark needs no more headers than Cupola does. */
+typedef struct {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+} Memory;
+unsigned nvmlDeviceGetMemoryInfo_v2(void *gpu, Memory *);
+unsigned cudaGetDevice(int *);
+unsigned cudaMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, int kind, CUstream);
 
 static double now(void) {
     struct timespec t;
@@ -47,3 +57,7 @@ LOOP(allocate_from_pool, CUdeviceptr p,
 LOOP(launch_plain, FIVE, launch(s, s->five, args, 0))
 LOOP(launch_five, FIVE, launch(s, s->five, args, 1))
 LOOP(launch_sixteen, SIXTEEN, launch(s, s->sixteen, args, 1))
+LOOP(runtime_device, int d, cudaGetDevice(&d))
+LOOP(runtime_copy, , cudaMemcpyAsync(s->pointer, s->pointer + 512, 4, 3, s->stream))
+LOOP(fill_config, volatile CUlaunchConfig c, (c = (CUlaunchConfig){4, 1, 1, 256, 1, 1, 0, s->stream, 0, 0}, 0))
+LOOP(nvml_memory, Memory m = {sizeof m | 2 << 24}, nvmlDeviceGetMemoryInfo_v2(s->gpu, &m))
