@@ -12,7 +12,7 @@ demo: .venv/installed
 	$(BIN)/cupola demo
 
 # Kernels run on the GPU if there is one, and else on the CPU device. Try ARGS=--cuda-driver=cpu.
-test: .venv/dev .venv/installed
+test: .venv/dev .venv/installed .venv/line12
 	$(BIN)/pytest -n auto --maxprocesses 8 $(ARGS)
 
 lint: .venv/dev
@@ -43,3 +43,8 @@ clean:
 .venv/dev: pyproject.toml | .venv/pyvenv.cfg
 	$(INSTALL) --group dev
 	touch $@
+
+# The CUDA 12 libraries and upstream's bindings for them, kept apart from the CUDA 13 ones.
+.venv/line12: pyproject.toml | .venv/pyvenv.cfg
+	rm -rf $@
+	$(INSTALL) --no-deps --target $@ --group line12
