@@ -20,6 +20,9 @@ from cupola.pathfinder import find_nvidia_header_directory, load_nvidia_dynamic_
 from .results import Figure
 
 BATCH = 200  # short enough that the GPU's queue never fills
+WARM_UP = (
+    20  # untimed calls before each batch, since the batch before it has filled the caches with other code
+)
 
 POINTERS = ", ".join(f"float *p{i}" for i in range(16))
 SOURCE = f"""
@@ -218,7 +221,7 @@ def _optional_names(stream: Any) -> dict[str, Any]:
     return names
 
 
-def _c_loops(names: dict[str, Any]) -> Callable[[str], float]:
+def _c_loops(names: dict[str, Any]) -> Callable[[str, int], float]:
     for library in "cuda", "cudart", "nvml":
         ctypes.CDLL(load_nvidia_dynamic_lib(library).abs_path, ctypes.RTLD_GLOBAL)
     with tempfile.TemporaryDirectory() as folder:
@@ -236,21 +239,21 @@ def _c_loops(names: dict[str, Any]) -> Callable[[str], float]:
     )
     setup = (ctypes.c_uint64 * (len(owners) + 1))(*(int(owner.handle) for owner in owners), names["gpu"])
 
-    def run(name: str) -> float:
+    def run(name: str, calls: int) -> float:
         loop = getattr(loops, name)
         loop.restype = ctypes.c_double
-        if (nanoseconds := float(loop(setup, BATCH))) < 0:
+        if (nanoseconds := float(loop(setup, calls))) < 0:
             raise RuntimeError(f"a call failed in the C loop {name}")
         return nanoseconds
 
     return run
 
 
-def _python_loop(statement: str, names: dict[str, Any]) -> Callable[[], float]:
+def _python_loop(statement: str, names: dict[str, Any]) -> Callable[[int], float]:
     if statement.startswith(("driver.", "runtime.")) and eval(statement, names)[0]:
         raise RuntimeError(f"{statement} failed")
     timer = timeit.Timer(statement, "import gc; gc.enable()", globals=names)
-    return lambda: 1e9 * timer.timeit(BATCH) / BATCH
+    return lambda calls: 1e9 * timer.timeit(calls) / calls
 
 
 def run(rounds: int) -> Iterator[Figure]:
@@ -261,7 +264,7 @@ def run(rounds: int) -> Iterator[Figure]:
     ours, theirs = ({**_names(package, stream), **optional} for package in ("cupola", "cuda"))
     c_loop = _c_loops(ours)
     rows = [row for row in ROWS if not row.needs or row.needs in optional]
-    loops: dict[Row, list[Callable[[], float]]] = {
+    loops: dict[Row, list[Callable[[int], float]]] = {
         row: [
             partial(c_loop, row.loop),
             _python_loop(row.ours, ours),
@@ -276,7 +279,8 @@ def run(rounds: int) -> Iterator[Figure]:
         for row in rows:
             times = [0.0] * 3
             for side in shuffle.sample(range(3), 3):
-                times[side] = loops[row][side]()
+                loops[row][side](WARM_UP)
+                times[side] = loops[row][side](BATCH)
                 device.sync()
             samples[row].append([times[0], times[1] - times[0], times[2] - times[0]])
 

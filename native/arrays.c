@@ -33,7 +33,7 @@ static const ExchangeTable *exchange_table(PyObject *capsule) {
     return table && table->major == 1 && table->view && table->current_stream ? table : NULL;
 }
 
-Category classify(PyObject *value, const void **table) {
+static __attribute__((noinline)) Category look_up(PyObject *value, const void **table) {
     PyObject *found = cached(categories, hooks.classify_type, (PyObject *)Py_TYPE(value));
     if (!found || PyLong_Check(found))
         return found ? (Category)PyLong_AsLong(found) : IS_OTHER;
@@ -42,6 +42,29 @@ Category classify(PyObject *value, const void **table) {
         return IS_TORCH;
     }
     return (*table = exchange_table(found)) ? IS_DLPACK : IS_OTHER;
+}
+
+/* Arrays of one type come launch after launch. A type that is not in the cache may be freed and its address
+ * reused, but it is IS_OTHER, which only sends the next one down the slow path. */
+#ifdef Py_GIL_DISABLED
+_Thread_local
+#endif
+    static struct {
+    PyTypeObject *type;
+    Category category;
+    const void *table;
+} recent[8];
+
+Category classify(PyObject *value, const void **table) {
+    size_t slot = ((uintptr_t)Py_TYPE(value) >> 5) % Py_ARRAY_LENGTH(recent);
+    if (UNLIKELY(recent[slot].type != Py_TYPE(value))) {
+        Category category = look_up(value, table);
+        recent[slot].type = Py_TYPE(value);
+        recent[slot].category = category;
+        recent[slot].table = *table;
+    }
+    *table = recent[slot].table;
+    return recent[slot].category;
 }
 
 static bool note_producer(Arrays *arrays, void *stream) {
@@ -142,14 +165,11 @@ static bool plain_cupy(PyObject *value, uint64_t elements, Arrays *arrays, uint6
 }
 
 bool plain_array(PyObject *value, uint64_t elements, Arrays *arrays, uint64_t *address) {
-    if (arrays->type != Py_TYPE(value)) {
-        arrays->type = Py_TYPE(value);
-        arrays->category = classify(value, &arrays->table);
-    }
-    Category category = arrays->category;
-    bool is_plain = category == IS_TORCH ? plain_torch(arrays->table, value, elements, arrays, address)
+    const void *table = NULL;
+    Category category = classify(value, &table);
+    bool is_plain = category == IS_TORCH ? plain_torch(table, value, elements, arrays, address)
                     : category == IS_DLPACK
-                        ? plain_tensor(arrays->table, value, elements, arrays, address)
+                        ? plain_tensor(table, value, elements, arrays, address)
                         : category == IS_CUPY && plain_cupy(value, elements, arrays, address);
     if (!is_plain)
         PyErr_Clear(); /* the slow path meets the same error, and explains it */

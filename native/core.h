@@ -222,10 +222,7 @@ typedef struct {
     void *stream;                   /* the launch's, with 0 spelled as the legacy default stream */
     void *producers[MAX_PRODUCERS]; /* other streams that may still be writing them */
     int producer_count;
-    const void *asked;  /* the last library that was asked for its current stream */
-    PyTypeObject *type; /* of the last array, and what classify() said of it */
-    Category category;
-    const void *table;
+    const void *asked; /* the last library that was asked for its current stream */
 } Arrays;
 
 /* Sorts a value by its type, once per type. For IS_DLPACK and IS_TORCH, `table` is the producer's C table. */

@@ -106,7 +106,7 @@ static bool pack_sized(const Parameter *p, PyObject *value, void *to) {
 
 /* NumPy's scalars and the bindings' handles. */
 static bool pack_other_number(const Parameter *p, PyObject *value, void *to) {
-    const void *table;
+    const void *table = NULL;
     bool handle = is_handle(value) && !(p->takes & TAKES_INTEGER_AS_FLOAT);
     Category category = handle ? IS_INTEGER : classify(value, &table);
     bool packed = false;

@@ -25,6 +25,7 @@ def test_a_transfer_must_fit_a_host_buffer():
 
 
 @pytest.mark.gpu
+@pytest.mark.skipif(not os.path.isdir("/run/udev"), reason="cuFile asks udev about the file's volume")
 def test_a_write_and_a_read_round_trip(stream, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # cuFile writes its log to the current directory
     data = np.random.default_rng(0).integers(0, 256, 1 << 16, np.uint8)
