@@ -89,6 +89,8 @@ class Functions:
         match rule.split():
             case ["out" | "inout" | "ref" as mode]:
                 return Argument(mode, spec(target))
+            case ["out", "as", *words]:
+                return Argument("out", spec(" ".join(words)))
             case ["ref", count]:
                 return Argument("ref", spec(target), *self._length(function, count))
             case ["destroy"]:

@@ -1,1 +1,1 @@
-"""CUDA's C functions. `driver` and `nvrtc` return `(status, *outputs)`; their twins in `checked` raise."""
+"""CUDA's C functions. `driver`, `runtime` and `nvrtc` return `(status, *outputs)`; `checked` raises."""

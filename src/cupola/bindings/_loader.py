@@ -10,7 +10,16 @@ from ..pathfinder._line import line
 from ._errors import MissingFunctionError
 from ._library import Library, library
 
-__all__ = ["Provider", "SharedObject", "address", "forked_after_init", "line", "per_thread_default_stream"]
+__all__ = [
+    "Provider",
+    "SharedObject",
+    "address",
+    "dotted",
+    "forked_after_init",
+    "line",
+    "needs_device",
+    "per_thread_default_stream",
+]
 
 
 class Provider(Protocol):
@@ -35,12 +44,13 @@ class SharedObject:
         numbers = self._version[0] and _dlopen.read_version(self._loaded._handle_uint, *self._version)
         if not numbers:
             return f"{self._loaded.abs_path} lacks it"
-        version = _dotted(numbers[0]) if len(numbers) == 1 else ".".join(map(str, numbers))
+        version = dotted(numbers[0]) if len(numbers) == 1 else ".".join(map(str, numbers))
         return f"{self._loaded.abs_path} is version {version}"
 
 
 _providers: dict[str, Provider] = {}
-_initialized_in: int | None = None  # the process that first called cuInit
+_initialized_in: int | None = None  # the process that first called cuInit, or had the runtime call it
+_NEED_NO_DEVICE = ("cuGetError", "cudaGetError", "cudaDriverGetVersion", "cudaRuntimeGetVersion")
 _lock = threading.RLock()
 
 
@@ -48,11 +58,16 @@ def forked_after_init() -> bool:
     return _initialized_in not in (None, os.getpid())
 
 
+def needs_device(library: Library, name: str) -> bool:
+    return library.name in ("driver", "runtime") and not name.startswith(_NEED_NO_DEVICE)
+
+
 def _after_fork() -> None:
     global _lock
     _lock = threading.RLock()
     if forked_after_init():
-        library("driver").forget_addresses()
+        for name in _providers.keys() & {"driver", "runtime"}:
+            library(name).forget_addresses()
 
 
 os.register_at_fork(after_in_child=_after_fork)
@@ -65,23 +80,21 @@ def per_thread_default_stream() -> bool:
 def address(library: Library, name: str) -> int:
     """Binds the very symbol that a C program compiled against the same header would link to."""
     global _initialized_in
-    if library.name == "driver" and forked_after_init() and not name.startswith("cuGetError"):
-        return _engine.NOT_INITIALIZED
+    if forked_after_init() and needs_device(library, name):
+        return _engine.NOT_INITIALIZED  # the runtime's cudaErrorInitializationError has the same number
     with _lock:
         if library.name not in _providers:
             _providers[library.name] = library.companion().open_library()
     provider = _providers[library.name]
-    if name == "cuInit":
-        _initialized_in = os.getpid()
     symbol, per_thread_symbol, since = library.entry(name)[1:4]
     found = provider.address(
         name, per_thread_symbol if per_thread_symbol and per_thread_default_stream() else symbol
     )
     if found:
+        if name == "cuInit" or (library.name == "runtime" and needs_device(library, name)):
+            _initialized_in = os.getpid()
         return found
-    needs = (
-        f"needs CUDA {_dotted(since)} or newer" if since else "is missing from this version of the library"
-    )
+    needs = f"needs CUDA {dotted(since)} or newer" if since else "is missing from this version of the library"
     # A companion may have its own class for this, to match what programs expect of that library.
     error = getattr(library.companion(), "MissingFunction", MissingFunctionError)(
         f"{name} {needs}: {provider.describe()}"
@@ -90,5 +103,5 @@ def address(library: Library, name: str) -> int:
     raise error
 
 
-def _dotted(version: int) -> str:
+def dotted(version: int) -> str:
     return f"{version // 1000}.{version % 1000 // 10}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._engine import Field, Type, handle_class
+from ._adjustments import DRIVER_CLASSES, adjust
 from ._enums import make_enum
 from ._lazy import sibling
 from ._structs import Struct
@@ -79,6 +80,9 @@ class Types:
             return self._named.get(name) or self._make(name)
 
     def _make(self, name: str) -> Type:
+        if name in DRIVER_CLASSES:
+            shared: Type = sibling("_library").library("driver").types.named(DRIVER_CLASSES[name])
+            return self._named.setdefault(name, shared)
         match self._entry(name):
             case ("alias", target):
                 return self._named.setdefault(name, self.named(target))
@@ -102,6 +106,7 @@ class Types:
                 made.cls._fields = tuple(field for field, _, _ in fields)
                 for field, offset, spec in fields:
                     setattr(made.cls, field, Field(made, field, offset, self.of(spec)))
+                adjust(made.cls)
                 return made
             case ("record", size, align, fields, version, is_array_like):
                 records = sibling("_records")

@@ -11,13 +11,14 @@ Each library has a companion module here, with:
 import functools
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
 from ... import _engine
 from .._errors import CUDAError, failed
 from .._library import Library
 
 Result = tuple[Any, ...]
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def public_form(owner: Library, name: str, how: bool | str, checked: bool) -> Any:
@@ -26,6 +27,10 @@ def public_form(owner: Library, name: str, how: bool | str, checked: bool) -> An
     if made is sizeof or not isinstance(made, FunctionType | type):
         return made
     made.__module__, made.__name__, made.__qualname__ = owner.module, name, name
+    if getattr(made, "has_no_status", False):
+        return made
+    if getattr(made, "shows_raw_signature", False):
+        like(owner.raw(name), made)
     needs_checking = (
         checked and isinstance(made, FunctionType) and (isinstance(how, str) or not owner.is_snake)
     )
@@ -49,6 +54,18 @@ def like(raw: _engine.Function, wrapper: Callable[..., Any]) -> Callable[..., An
     wrapper.__signature__ = raw.__signature__  # type: ignore[attr-defined]
     wrapper.__doc__ = raw.__doc__
     return wrapper
+
+
+def has_no_status(function: F) -> F:
+    """Marks an extra that returns only its value, on both faces."""
+    function.has_no_status = True  # type: ignore[attr-defined]
+    return function
+
+
+def shows_raw_signature(function: F) -> F:
+    """Puts `like` off until the function is asked for, since its signature depends on the line."""
+    function.shows_raw_signature = True  # type: ignore[attr-defined]
+    return function
 
 
 def _sized(owner: Library, name: str, size_function: str) -> Callable[..., Result]:
