@@ -125,16 +125,23 @@ class Headers:
                 yield from self._fields(owner, field.type, offset, found)
                 continue
             spelling = self._spell(field.type)
-            record = field.type.get_declaration()
+            element, lengths = field.type, ""
+            while element.kind == TypeKind.CONSTANTARRAY:
+                element, lengths = element.get_array_element_type(), f"{lengths}[{element.get_array_size()}]"
+            record = element.get_declaration()
             if record.kind in _RECORDS and record.lexical_parent.kind in _RECORDS:
-                spelling = record.spelling if _is_named(record) else f"{owner}.{field.spelling}"
-                self._add_struct(spelling, field.type, found)
+                name = record.spelling if _is_named(record) else f"{owner}.{field.spelling}"
+                self._add_struct(name, element, found)
+                spelling = name + lengths
             yield [field.spelling, spelling, offset]
 
     def _typedefs(self) -> Iterator[Declaration]:
         targets = {
             t.spelling: self._spell(t.underlying_typedef_type) for t in self._of_kind(CursorKind.TYPEDEF_DECL)
         }
+        for macro in self._of_kind(CursorKind.MACRO_DEFINITION):
+            if macro.spelling in self._library.get("type_macros", ()):
+                targets[macro.spelling] = list(macro.get_tokens())[1].spelling
         for name, target in targets.items():
             if target != name:
                 yield {"kind": "typedef", "name": name, "type": target}
