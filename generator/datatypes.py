@@ -103,7 +103,8 @@ class DataTypes:
         if self.declared(root, "struct"):
             return ("named", root)
         if enum := self.declared(root, "enum"):
-            return SCALARS[enum["type"]]
+            # Signed wherever the members allow it, since the dtypes that programs know have int32.
+            return SCALARS["int" if max(enum["members"].values()) < 2**31 else enum["type"]]
         if self._overrides.entry("tracked", name):
             return ("tracked", name)
         return ADDRESS if root.endswith("*") else self.spec(root)

@@ -4,7 +4,7 @@ import keyword
 import os
 import re
 
-from .model import Declaration
+from .model import Declaration, GenerationError
 from .overrides import Overrides
 
 _C_STYLE_ARGUMENTS = {
@@ -14,16 +14,8 @@ _C_STYLE_ARGUMENTS = {
     "bytes": "numbytes",
     "input": "input_",
 }
-_TAKEN_FIELDS = (
-    "ptr",
-    "size",
-    "data",
-    "base",
-    "device",
-    "flags",
-    "shape",
-    "dtype",
-)  # by the class, or by np.recarray
+# By the class, or by np.recarray.
+_TAKEN_FIELDS = ("ptr", "size", "data", "base", "device", "flags", "shape", "dtype", "min", "max")
 
 
 def snake_case(name: str) -> str:
@@ -52,7 +44,11 @@ class Naming:
         if kind == "constant" or "." in name:
             return ""
         short = re.sub(f"^{self._prefix}", "", name, flags=re.IGNORECASE)
-        return snake_case(short) if kind == "function" else re.sub(r"_t$", "", short[0].upper() + short[1:])
+        if kind != "function":
+            return re.sub(r"_t$", "", short[0].upper() + short[1:])
+        for word in self._overrides.section("words"):
+            short = short.replace(word, word.capitalize())
+        return snake_case(short)
 
     def argument(self, function: str, name: str) -> str:
         given = self._overrides.member("members", function, name)
@@ -67,12 +63,24 @@ class Naming:
 
     def enum_members(self, enum: Declaration) -> tuple[tuple[str, int], ...]:
         """In snake style a member loses the prefix that all share. An override may give it several names."""
+        full = {name: self._shouted(name) for name in enum["members"]}
         prefix = self._overrides.entry("member_prefixes", enum["name"])
         if prefix is None:
-            shared = os.path.commonprefix(list(enum["members"])) if self.is_snake else ""  # noqa: RUF071
+            shared = os.path.commonprefix(list(full.values())) if self.is_snake else ""  # noqa: RUF071
             prefix = shared[: shared.rfind("_") + 1]
-        members = []
+        prefixes = [prefix]
+        if self._overrides.entry("long_members", enum["name"]):
+            prefixes.append(f"{self._prefix.upper()}_")
+        members = {}
         for name, value in enum["members"].items():
-            given = self._overrides.member("members", enum["name"], name) or name.removeprefix(prefix)
-            members += [(each, value) for each in ([given] if isinstance(given, str) else given)]
-        return tuple(members)
+            usual = [short for each in prefixes if (short := full[name].removeprefix(each)).isidentifier()]
+            given = self._overrides.member("members", enum["name"], name) or usual
+            if not given:
+                raise GenerationError(f"{name} is not a name once it has lost '{prefix}'")
+            members |= dict.fromkeys([given] if isinstance(given, str) else given, value)
+        return tuple(members.items())
+
+    def _shouted(self, member: str) -> str:
+        """A few macros are in camel case, such as nvmlEventTypeClock."""
+        is_camel = self.is_snake and "_" not in member and not member.isupper()
+        return snake_case(member).upper() if is_camel else member

@@ -89,6 +89,8 @@ def _public_names(declaration: Declaration, types: DataTypes, naming: Naming) ->
 def _enums_of_macros(declarations: list[Declaration], overrides: Overrides) -> Iterator[Declaration]:
     """Gathers macros into the enums that [macro_enums] lists."""
     constants = {d["name"]: d["value"] for d in declarations if d["kind"] == "constant"}
+    for declaration in declarations:
+        constants |= declaration.get("members", {})
     for name, patterns in overrides.section("macro_enums").items():
         members: dict[str, Any] = {}
         for pattern in patterns:

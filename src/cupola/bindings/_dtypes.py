@@ -50,3 +50,17 @@ def check_array(data: Any, dtype: Any) -> Any:
     if data.dtype != dtype or data.ndim != 1 or not data.flags.c_contiguous:
         raise ValueError(f"expected a contiguous array of one dimension and the dtype {dtype}")
     return np.asarray(data).view(np.uint8)
+
+
+def fitting(values: Any, dtype: Any) -> Any:
+    """`values` as `dtype`. NumPy alone would cut a float short, or wrap a number that is too large."""
+    if values.dtype == dtype:
+        return values
+    if dtype.names or not np.can_cast(
+        values.dtype, np.float64 if dtype.kind == "f" else np.int64, "same_kind"
+    ):
+        raise TypeError(f"expected values of {dtype}, got {values.dtype}")
+    converted = values.astype(dtype)
+    if dtype.kind != "f" and (converted != values).any():
+        raise OverflowError(f"a value is out of range for {dtype}")
+    return converted

@@ -20,6 +20,7 @@ Spec = tuple[Any, ...]
 _dtype_of = late("_dtypes", "dtype_of")
 _array_at = late("_dtypes", "array_at")
 _check_array = late("_dtypes", "check_array")
+_fitting = late("_dtypes", "fitting")
 
 
 class Record(_engine.Struct):
@@ -76,9 +77,17 @@ class Record(_engine.Struct):
         return memoryview(self) == memoryview(other) if isinstance(other, type(self)) else NotImplemented
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if isinstance(value, Record) and isinstance(value, type(self)):
-            value = value._data if len(value._data) != 1 else value._data[0]
-        self._data[key] = value
+        if not isinstance(value, Record):
+            self._data[key] = value
+            return
+        chosen = range(self._count())[key]
+        places = chosen if isinstance(chosen, range) else [chosen]
+        if value._count() not in (1, len(places)):
+            raise ValueError(f"{value._count()} structs do not go into {len(places)}")
+        # Through the engine, which keeps alive what the structs point to. The copy is for an overlap.
+        whole, source = _engine.Field(self._type, "[]", 0, self._type), value.__copy__()
+        for index, place in enumerate(places):
+            whole.__set__(self._part(place, 1), source._part(index % source._count(), 1))
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._has_pointers():
@@ -86,13 +95,16 @@ class Record(_engine.Struct):
         return type(self).from_buffer, (bytearray(self),)
 
     def __repr__(self) -> str:
-        count = memoryview(self).nbytes // self._type.size
+        count = self._count()
         if count != 1:
             return f"<{count} of {type(self).__name__}>"
+        # Pointers are not followed: only one member of a union is valid.
         shown = (
-            name for name, _, spec in self._layout if spec[0] in ("int", "float", "bool", "chars", "named")
+            f"{name}={_engine.Field(self._type, name, offset, self._types.of(spec)).__get__(self)!r}"
+            for name, offset, spec in self._layout
+            if spec[0] in ("int", "float", "bool", "chars", "named")
         )
-        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     # The engine calls these for a field of several structs at once.
 
@@ -100,7 +112,7 @@ class Record(_engine.Struct):
         return self._data[name]
 
     def _set_column(self, name: str, value: Any) -> None:
-        count = memoryview(self).nbytes // self._type.size
+        count = self._count()
         values = (
             list(value)
             if hasattr(value, "__len__") and not isinstance(value, str | bytes)
@@ -110,6 +122,9 @@ class Record(_engine.Struct):
             raise ValueError(f"{type(self).__name__}.{name}: {len(values)} values go with {count} structs")
         for index, item in enumerate(values):
             setattr(self._part(index, 1), name, item)
+
+    def _count(self) -> int:
+        return memoryview(self).nbytes // self._type.size
 
     def _part(self, first: int, count: int) -> Self:
         return self._view(self.getPtr() + first * self._type.size, count, memoryview(self).readonly, self)
@@ -129,19 +144,20 @@ class Records(Record):
         return cls._view(_checked_address(ptr), size, readonly, owner)
 
     def __len__(self) -> int:
-        return memoryview(self).nbytes // self._type.size
+        return self._count()
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
-            return self._data[key]
+            return self._column(key)
         if not isinstance(key, slice):
             return self._part(range(len(self))[operator.index(key)], 1)
         chosen = range(len(self))[key]
-        return (
-            self._part(chosen.start, len(chosen))
-            if chosen.step == 1
-            else self.from_data(self._data[key].copy())
-        )
+        if chosen.step == 1:
+            return self._part(chosen.start, len(chosen))
+        copy = self._zeros(len(chosen))  # C needs them side by side
+        for index, place in enumerate(chosen):
+            copy[index] = self._part(place, 1)
+        return copy
 
 
 def _checked_address(ptr: int) -> int:
@@ -157,10 +173,29 @@ def make_class(name: str, module: str, is_array_like: bool) -> Any:
 def add_fields(owner: _engine.Type, layout: tuple[tuple[str, int, Spec], ...], types: Types) -> None:
     owner.cls._layout, owner.cls._types = layout, types
     for name, offset, spec in layout:
+        field: Any
         if spec[0] in ("array", "counted", "list"):
-            setattr(owner.cls, name, _Sequence(owner, name, offset, spec, types))
+            field = _Sequence(owner, name, offset, spec, types)
         else:
-            setattr(owner.cls, name, _engine.Field(owner, name, offset, types.of(spec)))
+            field = _engine.Field(owner, name, offset, types.of(spec))
+        is_column = issubclass(owner.cls, Records) and spec[0] in ("array", "chars", "named")
+        setattr(owner.cls, name, _Column(name, field) if is_column else field)
+
+
+class _Column:
+    """A field of a Records that is more than a number. It reads as a NumPy array even of one struct."""
+
+    def __init__(self, name: str, field: Any) -> None:
+        self._name, self._field = name, field
+
+    def __get__(self, record: Any, cls: type | None = None) -> Any:
+        return self if record is None else record._column(self._name)
+
+    def __set__(self, record: Any, value: Any) -> None:
+        if hasattr(value, "dtype"):
+            record._data[self._name] = _fitting(value, record._column(self._name).dtype)
+        else:
+            self._field.__set__(record, value)
 
 
 class _Sequence:
@@ -171,50 +206,59 @@ class _Sequence:
 
     def __init__(self, owner: _engine.Type, name: str, offset: int, spec: Spec, types: Types) -> None:
         self._name, self._offset, self._types = name, offset, types
-        self._count = None
+        self.count = None
         if spec[0] != "array" and spec[3]:
-            self._count = _engine.Field(owner, name, offset + spec[2], integer(spec[3], False))
+            self.count = _engine.Field(owner, name, offset + spec[2], integer(spec[3], False))
         self._is_pointer = spec[0] == "list"
         self._spec = spec[1] if spec[0] == "counted" else spec
         self._owner = owner
-
-    @property
-    def _field(self) -> Any:
-        """Not made beforehand, since the element may be the very struct that is being defined."""
-        return _engine.Field(self._owner, self._name, self._offset, self._types.of(self._spec))
+        self._field = _engine.Field(owner, name, offset, types.of(spec))
 
     def __get__(self, record: Any, cls: type | None = None) -> Any:
         if record is None:
             return self
-        if memoryview(record).nbytes != self._owner.size:
+        if record._count() != 1:
             return record._column(self._name)
         if self._spec[0] == "chars":
             return self._field.__get__(record)
-        element, count = self._spec[1], self._count.__get__(record) if self._count else None
+        element, count, owner = self._spec[1], self.count.__get__(record) if self.count else None, record
         if self._is_pointer:
             address, room = ADDRESS.read(record.ptr + self._offset), record._kept_length(self._offset)
             count = 0 if not address else 1 if count is None else count
+            if room:
+                # The view must keep the array itself, which the field lets go of when it is assigned again.
+                owner = self._field.__get__(record)[0] if element[0] == "named" else record.__copy__()
         else:
             address, room = record.ptr + self._offset, self._spec[2]
         count = room if count is None else count if room is None else min(count, room)
+        readonly = memoryview(record).readonly
         if element[0] == "named":
-            return self._types.of(element).cls._view(address, count, False, record)
+            return self._types.of(element).cls._view(address, count, readonly, owner)
         dtype = _dtype_of(element, None, self._types)
-        return _array_at(record._view(address, 0, False, record), dtype, count, address)
+        return _array_at(record._view(address, 0, readonly, owner), dtype, count, address)
 
     def __set__(self, record: Any, value: Any) -> None:
-        if self._spec[0] == "chars":
+        if self._spec[0] == "chars" or record._count() != 1:
             self._field.__set__(record, value)
             return
         if isinstance(value, Record):
-            value = [value._part(index, 1) for index in range(memoryview(value).nbytes // value._type.size)]
+            value = [value._part(index, 1) for index in range(value._count())]
         items = [] if value is None else list(value)
         used = len(items)
-        if not self._is_pointer and self._count and used < self._spec[2]:
-            element = self._spec[1]
-            items += [self._types.of(element).cls._zeros(1) if element[0] == "named" else 0] * (
-                self._spec[2] - used
-            )
+        if not self._is_pointer and self.count:
+            if used > self._spec[2]:
+                raise ValueError(
+                    f"{self._owner.name}.{self._name}: {used} items do not fit in {self._spec[2]}"
+                )
+            items += self._zeros(self._spec[2] - used)
         self._field.__set__(record, items)
-        if self._count:
-            self._count.__set__(record, used)
+        if self.count:
+            self.count.__set__(record, used)
+
+    def allocate(self, record: Record, count: int) -> None:
+        """Gives the field that many zeroed items, for the library to fill."""
+        self.__set__(record, self._zeros(count))
+
+    def _zeros(self, count: int) -> list[Any]:
+        element = self._spec[1]
+        return [self._types.of(element).cls._zeros(1) if element[0] == "named" else 0] * count

@@ -58,11 +58,18 @@ class Types:
             case ("kernel_params",):
                 return Type("kernel_params", "kernel parameters", 8)
             case ("array", inner, length):
-                element = self.of(inner)
-                return Type("array", "list", element.size * length, align=element.align, element=element)
+                return self._array(inner, length)
+            case ("counted", ("array", inner, length), offset, size):
+                return self._array(inner, length, count_offset=offset, count_size=size)
+            case ("counted", text, _, _):
+                return self.of(text)
             case ("list", inner, offset, size):
                 return Type("list", "list", 8, element=self.of(inner), count_offset=offset, count_size=size)
         raise ValueError(f"the table has a kind that this version lacks: {spec}")
+
+    def _array(self, inner: tuple[Any, ...], length: int, **count: int) -> Type:
+        element = self.of(inner)
+        return Type("array", "list", element.size * length, align=element.align, element=element, **count)
 
     def of_argument(self, spec: tuple[Any, ...]) -> Type | tuple[Type | None, ...]:
         if spec[0] != "keyed":
