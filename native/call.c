@@ -14,6 +14,7 @@ typedef struct {
     int link;                   /* the C argument that holds its length or its key, or -1 */
     int bias;                   /* added to that length; for a CONSTANT, its value */
     bool optional;              /* an array may be empty whatever its count; a scalar may be left out */
+    bool needs_target;          /* a reference that cannot be None */
     bool takes_int;             /* an input whose kind stores an int as it is */
     long long least, most;      /* those ints; copied here to spare a cache line */
     PyTypeObject *takes_handle; /* an input whose kind stores a handle of this class as it is */
@@ -73,16 +74,22 @@ static inline int prepare_output(Call *call, int i, Type *type) {
 static int prepare_reference(const Argument *argument, Call *call, int i, Type *type, PyObject *value) {
     call->scratch.extent = -1;
     if (argument->mode == REF && value == Py_None && type->cls) {
+        if (argument->needs_target)
+            return wrong_type(value, "%U", type->name);
         call->slots[i].p = NULL;
         call->scratch.extent = 0;
     } else if (argument->mode == REF && type->takes_address && PyLong_Check(value)) {
-        call->slots[i].p = PyLong_AsVoidPtr(value);
+        call->slots[i].u8 = PyLong_AsUnsignedLongLong(value);
         return PyErr_Occurred() ? -1 : 0;
     } else if (is_kind(type, &struct_kind)) {
         Struct *given =
             argument->link < 0 || argument->mode != REF ? as_one_struct(type, value) : as_struct(type, value);
         if (!given || check_counts(given) < 0)
             return -1;
+        if (UNLIKELY(given->readonly) && argument->mode == REF) {
+            PyErr_Format(PyExc_ValueError, "this %U is read-only, and the call may write to it", type->name);
+            return -1;
+        }
         call->slots[i].p = given->data;
         call->scratch.extent = given->size / type->size;
     } else if (Py_IS_TYPE(value, type->cls) && is_handle(value)) {
@@ -365,6 +372,10 @@ static int add_argument(Function *self, PyObject *row) {
     else
         argument->type = (Type *)type;
     argument->optional = optional;
+    if (m == REF && argument->link < 0 && argument->bias == 1) { /* a length that needs no second pass */
+        argument->needs_target = true;
+        argument->bias = 0;
+    }
     if (m == IN) {
         bool handle = is_kind(argument->type, &handle_kind);
         argument->least = argument->type->least;

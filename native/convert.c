@@ -335,6 +335,11 @@ static PyObject *type_new(PyTypeObject *cls, PyObject *args, PyObject *keywords)
         PyUnicode_InternInPlace(&self->family);
     if (Py_XNewRef((PyObject *)self->cls))
         Py_INCREF(self); /* instances borrow it */
+    if (self->cls && is_kind(self, &struct_kind)) {
+        Type *base = type_of_class(self->cls); /* only inherited, so far */
+        PyErr_Clear();
+        self->definition = base && base->family == self->family ? base->definition : self;
+    }
     return (PyObject *)self;
 }
 

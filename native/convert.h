@@ -36,8 +36,11 @@ struct Type {
     PyObject *family;        /* struct, opaque handle: the interned C name that its typedefs share */
     PyObject *accepts;       /* opaque handle: other families that may stand in for it */
     Type *element;           /* array, list */
-    Py_ssize_t count_offset; /* list in a struct: where its length is, from the pointer */
+    Py_ssize_t count_offset; /* list or array in a struct: where its length is, from its own start */
     Py_ssize_t count_size;   /* 0 if the struct holds no length */
+    Type *definition;        /* struct: itself, or the struct that it is a typedef of */
+    PyObject *fields;        /* a definition: a list of the Fields made for it */
+    bool has_counts;         /* a definition: one of those has a count, or holds a struct that has */
 };
 
 /* An instance of CUstream, CUdeviceptr and their like. */
@@ -60,6 +63,15 @@ struct Struct {
     void *allocation; /* NULL for views */
     bool readonly;
 };
+
+/* The descriptor of one field of a struct class. */
+typedef struct {
+    PyObject_HEAD
+    PyObject *name;
+    Type *owner, *type;
+    Py_ssize_t offset;
+    bool unchecked; /* its count may mean nothing: it is in a union, or the library sets the pointer */
+} Field;
 
 extern PyTypeObject TypeType, HandleType, StructType, FieldType;
 extern const Kind handle_kind, struct_kind, array_kind, list_kind, kernel_params_kind;
@@ -147,7 +159,7 @@ Struct *as_one_struct(Type *type, PyObject *value);
 /* The block that `pointer`, inside `root`, still points to; or NULL. Borrowed. */
 Struct *kept_block(Struct *root, void *pointer);
 int copy_struct(Struct *source, void *to, Scratch *scratch);
-/* Raises ValueError if a count in `value` is larger than the list that it goes with. */
+/* Raises ValueError if a count in `value` is larger than the list or array that it goes with. */
 int check_counts(Struct *value);
 PyObject *load_elements(Type *element, char *from, Py_ssize_t count, Struct *root);
 

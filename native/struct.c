@@ -104,25 +104,103 @@ int copy_struct(Struct *source, void *to, Scratch *scratch) {
     return 0;
 }
 
-static int check_count(char *pointer, PyObject *kept, void *Py_UNUSED(extra)) {
+/* ---- counts ---- */
+
+static const Type *innermost(const Type *type) {
+    while (is_kind(type, &array_kind))
+        type = type->element;
+    return type;
+}
+
+static bool holds_counts(const Type *type) {
+    const Type *definition = innermost(type)->definition;
+    return definition && definition->has_counts;
+}
+
+static size_t count_of(const Type *list, const char *start) {
+    return list->count_size ? read_integer(start + list->count_offset, list->count_size, false) : 0;
+}
+
+static int check_fields(const Type *type, const char *data, Py_ssize_t size);
+
+/* A count needs its list to have been set, and must fit in an array. */
+static int check_field(const Field *field, const char *start) {
+    const Type *type = field->type;
+    size_t count = count_of(type, start);
+    if (count && (is_kind(type, &list_kind) ? !read_integer(start, 8, false)
+                                            : count > (size_t)(type->size / type->element->size))) {
+        PyErr_Format(PyExc_ValueError, "a count of %zu goes with a list of %zd %U, in %U.%U", count,
+                     is_kind(type, &list_kind) ? 0 : type->size / type->element->size, type->element->name,
+                     field->owner->name, field->name);
+        return -1;
+    }
+    return holds_counts(type) ? check_fields(innermost(type), start, type->size) : 0;
+}
+
+static int check_fields(const Type *type, const char *data, Py_ssize_t size) {
+    PyObject *fields = type->definition->fields;
+    for (const char *at = data; at < data + size; at += type->size)
+        for (Py_ssize_t i = 0; i < PyList_GET_SIZE(fields); i++) {
+            const Field *field = (Field *)PyList_GET_ITEM(fields, i);
+            if (!field->unchecked && check_field(field, at + field->offset) < 0)
+                return -1;
+        }
+    return 0;
+}
+
+/* A list that was set from Python has a known length, also inside a union. */
+static int check_kept_list(char *pointer, PyObject *kept, void *Py_UNUSED(extra)) {
     Struct *block = (Struct *)kept;
     /* Another member of a union may have replaced the pointer since. */
     if (!Py_IS_TYPE(kept, &StructType) || !block->type || !points_to(pointer, block))
         return 0;
     Type *list = block->type;
-    size_t length = (size_t)(block->size / list->element->size);
-    size_t count = list->count_size ? read_integer(pointer + list->count_offset, list->count_size, false) : 0;
+    size_t count = count_of(list, pointer), length = (size_t)(block->size / list->element->size);
     if (count > length) {
         PyErr_Format(PyExc_ValueError, "a count of %zu goes with a list of %zu %U", count, length,
                      list->element->name);
         return -1;
     }
-    return check_counts(block);
+    /* A struct that points to its own kind can be made into a ring. */
+    if (Py_EnterRecursiveCall(" while following a struct's pointers"))
+        return -1;
+    int result = check_counts(block);
+    Py_LeaveRecursiveCall();
+    return result;
 }
 
 int check_counts(Struct *value) {
-    return each_kept(value, check_count, NULL);
+    const Type *type = value->type && value->type->element ? value->type->element : value->type;
+    if (type && holds_counts(type) && check_fields(innermost(type), value->data, value->size) < 0)
+        return -1;
+    return each_kept(value, check_kept_list, NULL);
 }
+
+/* Tells a struct's type of a new field. One that is made again, or only for a moment, adds nothing. */
+static int add_field(Field *field) {
+    Type *owner = field->owner->definition;
+    if (!owner || field->type == field->owner)
+        return 0;
+    if (!owner->fields && !(owner->fields = PyList_New(0)))
+        return -1;
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(owner->fields); i++) {
+        Field *other = (Field *)PyList_GET_ITEM(owner->fields, i);
+        if (other->offset == field->offset && PyUnicode_Compare(other->name, field->name) == 0)
+            return 0;
+        if (other->offset < field->offset + field->type->size &&
+            field->offset < other->offset + other->type->size)
+            other->unchecked = field->unchecked = true;
+    }
+    const char *name = PyUnicode_AsUTF8(field->name);
+    if (!name)
+        return -1;
+    bool counts = field->type->count_size || holds_counts(field->type);
+    field->unchecked |= !counts || (strlen(name) > 4 && strcmp(strchr(name, 0) - 4, "_out") == 0);
+    owner->has_counts |= counts;
+    return PyList_Append(owner->fields, (PyObject *)field);
+}
+
+/* ---- the kind ---- */
 
 static int store_struct(Type *type, PyObject *value, void *to, Scratch *scratch) {
     Struct *source = as_one_struct(type, value);
@@ -253,13 +331,6 @@ PyTypeObject StructType = {
 
 /* ---- the descriptor of one field ---- */
 
-typedef struct {
-    PyObject_HEAD
-    PyObject *name;
-    Type *owner, *type;
-    Py_ssize_t offset;
-} Field;
-
 static PyObject *field_new(PyTypeObject *cls, PyObject *args, PyObject *Py_UNUSED(keywords)) {
     Field given;
     if (!PyArg_ParseTuple(args, "O!UnO!", &TypeType, &given.owner, &given.name, &given.offset, &TypeType,
@@ -271,6 +342,8 @@ static PyObject *field_new(PyTypeObject *cls, PyObject *args, PyObject *Py_UNUSE
         self->owner = (Type *)Py_NewRef(given.owner);
         self->type = (Type *)Py_NewRef(given.type);
         self->offset = given.offset;
+        if (add_field(self) < 0)
+            Py_CLEAR(self);
     }
     return (PyObject *)self;
 }
