@@ -68,7 +68,7 @@ Category classify(PyObject *value, const void **table) {
 }
 
 static bool note_producer(Arrays *arrays, void *stream) {
-    stream = stream ? stream : (void *)1; /* CU_STREAM_LEGACY */
+    stream = stream ? stream : LEGACY_STREAM;
     bool known = stream == arrays->stream;
     for (int i = 0; i < arrays->producer_count; i++)
         known |= arrays->producers[i] == stream;
@@ -171,6 +171,7 @@ bool plain_array(PyObject *value, uint64_t elements, Arrays *arrays, uint64_t *a
                     : category == IS_DLPACK
                         ? plain_tensor(table, value, elements, arrays, address)
                         : category == IS_CUPY && plain_cupy(value, elements, arrays, address);
+    arrays->has_temporary |= is_plain && Py_REFCNT(value) == 1;
     if (!is_plain)
         PyErr_Clear(); /* the slow path meets the same error, and explains it */
     return is_plain;
@@ -210,6 +211,6 @@ PyObject *describe_array(PyObject *Py_UNUSED(module), PyObject *source) {
     if (tensor.device_type != DL_CUDA)
         return describe(&tensor, Py_NewRef(Py_None));
     return table->current_stream(DL_CUDA, tensor.device_id, &stream) == 0
-               ? describe(&tensor, PyLong_FromVoidPtr(stream ? stream : (void *)1))
+               ? describe(&tensor, PyLong_FromVoidPtr(stream ? stream : LEGACY_STREAM))
                : NULL;
 }

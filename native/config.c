@@ -135,6 +135,11 @@ static int config_init(Config *self, PyObject *args, PyObject *keywords) {
     for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &name, &value);)
         if (bind_keyword("LaunchConfig", signatures.config, name, value, given) < 0)
             return -1;
+    if (PyTuple_GET_SIZE(args) == 2 && !given[F_BLOCK]) {
+        PyErr_SetString(PyExc_ValueError,
+                        "LaunchConfig's second argument is the cluster; write block=... instead");
+        return -1;
+    }
     for (intptr_t field = 0; field < FIELD_COUNT; field++)
         if (config_set(self, given[field], (void *)field) < 0)
             return -1;

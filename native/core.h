@@ -81,6 +81,9 @@ static inline int leave(Section *section) {
 
 /* ---- resources ---- */
 
+#define LEGACY_STREAM ((void *)1)
+#define PER_THREAD_STREAM ((void *)2)
+
 enum { ANY_DEVICE = -1, UNKNOWN_DEVICE = -2 };
 
 /* Something that the driver must be told to release. Being open is one hold on it; a call that is using it
@@ -96,7 +99,7 @@ struct Resource {
     int device;
     int (*release)(Resource *); /* NULL if the handle is borrowed */
     Resource *parent;           /* held */
-    PyObject *owner;            /* kept alive until the release */
+    PyObject *owner;            /* kept alive until the release; and held, if it is a resource */
 };
 
 typedef struct {
@@ -116,6 +119,7 @@ typedef struct {
     Resource base;
     size_t size;
     PyObject *memory_resource;
+    unsigned long thread; /* the one that chose the stream, if that is the per-thread default stream */
 } Buffer;
 
 extern PyTypeObject ResourceType, StreamType, EventType, BufferType, PoolType, DeviceType, KernelType,
@@ -171,6 +175,7 @@ static inline void open_resource(Resource *self, void *handle, void *context, in
     self->holds = 1;
     self->open = true;
 }
+int set_owner(Resource *self, PyObject *owner);
 PyObject *close_resource(Resource *self, PyObject *none);
 int traverse_resource(Resource *self, visitproc visit, void *arg);
 PyObject *stop_finalizers(PyObject *module, PyObject *none);
@@ -192,8 +197,10 @@ static inline void put_stream(Stream *stream) {
 /* The context and the device of a stream; for a default stream, the current ones. */
 int locate_stream(Stream *stream, void **context, int *device);
 
-/* Makes `stream` wait for what is now queued on each of `others`, which share its context. */
-void order_after(Section *section, Stream *stream, void **spare_event, void *const *others, int count);
+/* Makes each of `waiting` wait for what is now queued on each of `awaited`, all in the current context.
+ * `*event` is made if it is NULL. Does nothing while `stream` is capturing a graph. */
+void order_streams(Section *section, Stream *stream, void **event, void *const *waiting, int waiting_count,
+                   void *const *awaited, int awaited_count);
 void return_spare_event(Stream *stream, void *event);
 
 PyObject *create_event(void *context, int device, PyObject *options);
@@ -222,7 +229,8 @@ typedef struct {
     void *stream;                   /* the launch's, with 0 spelled as the legacy default stream */
     void *producers[MAX_PRODUCERS]; /* other streams that may still be writing them */
     int producer_count;
-    const void *asked; /* the last library that was asked for its current stream */
+    bool has_temporary; /* its library frees it, and may reuse its memory, as soon as the launch returns */
+    const void *asked;  /* the last library that was asked for its current stream */
 } Arrays;
 
 /* Sorts a value by its type, once per type. For IS_DLPACK and IS_TORCH, `table` is the producer's C table. */

@@ -163,8 +163,10 @@ static int submit(Stream *stream, Config *config, Kernel *kernel, Arrays *arrays
     /* A launch runs in its stream's context whichever is current; only making an event needs the switch. */
     enter(&section, arrays->producer_count ? stream->base.context : NULL);
     if (arrays->producer_count)
-        order_after(&section, stream, &event, arrays->producers, arrays->producer_count);
+        order_streams(&section, stream, &event, &native.stream, 1, arrays->producers, arrays->producer_count);
     CALL(&section, cuLaunchKernelEx, &native, kernel->handle, pointers, NULL);
+    if (arrays->producer_count && arrays->has_temporary)
+        order_streams(&section, stream, &event, arrays->producers, arrays->producer_count, &native.stream, 1);
     int result = leave(&section);
     return_spare_event(stream, event);
     return result;
@@ -185,7 +187,7 @@ static int pack_and_submit(Stream *stream, Config *config, Kernel *kernel, PyObj
     void **pointers = space, *context;
     Resource **held = (Resource **)(space + kernel->count);
     char *packed = (char *)(space + 2 * kernel->count);
-    Arrays arrays = {.stream = stream->base.handle ? stream->base.handle : (void *)1};
+    Arrays arrays = {.stream = stream->base.handle ? stream->base.handle : LEGACY_STREAM};
     Py_ssize_t holding = 0;
     int result = locate_stream(stream, &context, &arrays.device);
     for (Py_ssize_t i = 0; result == 0 && i < kernel->count; i++) {

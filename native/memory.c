@@ -4,9 +4,13 @@
 /* ---- buffers ---- */
 
 static int release_to_pool(Resource *self) {
+    /* On another thread that handle means another stream. The legacy stream waits for all of them. */
+    void *stream = self->parent->handle;
+    if (UNLIKELY(stream == PER_THREAD_STREAM) && ((Buffer *)self)->thread != PyThread_get_thread_ident())
+        stream = LEGACY_STREAM;
     Section section;
     enter(&section, self->context);
-    CALL(&section, cuMemFreeAsync, (uintptr_t)self->handle, self->parent->handle);
+    CALL(&section, cuMemFreeAsync, (uintptr_t)self->handle, stream);
     return leave(&section);
 }
 
@@ -29,6 +33,7 @@ static int set_stream(Buffer *self, Stream *stream) {
     previous = (Stream *)self->base.parent;
     self->base.parent = &stream->base;
     self->base.context = context;
+    self->thread = stream->base.handle == PER_THREAD_STREAM ? PyThread_get_thread_ident() : 0;
     Py_END_CRITICAL_SECTION();
     if (previous)
         put_stream(previous);
@@ -67,14 +72,14 @@ static PyObject *buffer_adopt(PyTypeObject *cls, PyObject *args) {
     if (!self)
         return NULL;
     Stream *stream = given == Py_None ? NULL : take_stream(given);
-    if (given != Py_None && (!stream || set_stream(self, stream) < 0)) {
+    if ((given != Py_None && (!stream || set_stream(self, stream) < 0)) ||
+        set_owner(&self->base, owner) < 0) {
         Py_DECREF(self);
         return NULL;
     }
     bool owned = memory_resource != Py_None;
     self->size = size;
     self->memory_resource = Py_NewRef(memory_resource);
-    self->base.owner = Py_NewRef(owner);
     open_resource(&self->base, (void *)(uintptr_t)address, self->base.context, UNKNOWN_DEVICE,
                   owned ? release_to_resource : NULL);
     return (PyObject *)self;

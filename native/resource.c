@@ -60,7 +60,16 @@ static void let_go(Resource *self) {
         drop(parent);
         Py_DECREF(parent);
     }
+    if (self->owner && PyObject_TypeCheck(self->owner, &ResourceType))
+        drop((Resource *)self->owner);
     Py_CLEAR(self->owner);
+}
+
+int set_owner(Resource *self, PyObject *owner) {
+    if (PyObject_TypeCheck(owner, &ResourceType) && hold((Resource *)owner) < 0)
+        return -1;
+    self->owner = Py_NewRef(owner);
+    return 0;
 }
 
 int release_resource(Resource *self) {

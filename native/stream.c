@@ -70,15 +70,16 @@ int locate_stream(Stream *stream, void **context, int *device) {
     return status ? raise_driver_error("cuCtxGetCurrent", status) : 0;
 }
 
-void order_after(Section *section, Stream *stream, void **event, void *const *others, int count) {
-    /* A graph being captured cannot depend on work outside it. */
+void order_streams(Section *section, Stream *stream, void **event, void *const *waiting, int waiting_count,
+                   void *const *awaited, int awaited_count) {
     int capturing = 0;
     CALL(section, cuStreamIsCapturing, stream->base.handle, &capturing);
     if (!capturing && !*event)
         CALL(section, cuEventCreate, event, EVENT_DISABLE_TIMING);
-    for (int i = 0; !capturing && i < count; i++) {
-        CALL(section, cuEventRecord, *event, others[i]);
-        CALL(section, cuStreamWaitEvent, stream->base.handle, *event, 0);
+    for (int i = 0; !capturing && i < awaited_count; i++) {
+        CALL(section, cuEventRecord, *event, awaited[i]);
+        for (int k = 0; k < waiting_count; k++)
+            CALL(section, cuStreamWaitEvent, waiting[k], *event, 0);
     }
     /* An event belongs to one context, and a default stream to none. */
     if (*event && !stream->base.context) {
@@ -118,9 +119,10 @@ static PyObject *stream_adopt(PyTypeObject *cls, PyObject *args) {
         (owned && !driver_loaded && load_driver() < 0))
         return NULL;
     Stream *self = (Stream *)cls->tp_alloc(cls, 0);
+    if (self && set_owner(&self->base, owner) < 0)
+        Py_CLEAR(self);
     if (self) {
         self->owns_handle = owned;
-        self->base.owner = Py_NewRef(owner);
         open_resource(&self->base, (void *)(uintptr_t)handle, (void *)(uintptr_t)context, device,
                       release_stream);
     }

@@ -111,6 +111,27 @@ def test_an_instance_has_its_dependent_types_resolved(device):
     assert str(compiled(source, "k<A, 3>").get_kernel("k<A, 3>").signature.parameters[0].type) == "short *"
 
 
+def test_a_dependent_type_with_no_probe_is_read_from_the_ptx(stream):
+    source = """template <class T> struct Of { using value = T; using pointer = T *; };
+        template <class T> __global__ void k(typename Of<T>::pointer out, typename Of<T>::value a) { *out = a; }
+        template __global__ void k<float>(float *, float);"""
+    out = upload(stream, np.zeros(1, np.float32))
+    launch(stream, ONE_THREAD, compiled(source).get_kernel("k"), out, 2)
+    assert download(stream, out, np.float32)[0] == 2
+
+
+def test_a_kernel_that_cannot_be_probed_costs_the_others_nothing(device):
+    source = '__device__ float relu(float); extern "C" __global__ void relu(float *, float) {}\n' + SET
+    assert str(compiled(source).get_kernel("set").signature) == "set(int *)"
+    assert str(compiled(source).get_kernel("relu").signature) == "relu(<pointer or 64-bit integer>, float)"
+
+
+def test_an_instance_is_found_by_its_plain_name(device):
+    source = "template <int N> struct V {}; namespace n { template <int N> __global__ void k(V<N> *) {} }"
+    code = compiled(source, b"n::k<2>")
+    assert str(code.get_kernel("k").signature) == str(code.get_kernel("k<2>").signature) == "n::k<2>(V<2> *)"
+
+
 def test_a_missing_or_ambiguous_name_lists_the_kernels(device):
     code = compiled(
         "__global__ void k(int) {} __global__ void k(float) {} namespace n { __global__ void m() {} }"

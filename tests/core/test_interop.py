@@ -103,6 +103,17 @@ def test_a_launch_waits_for_the_current_stream_of_torch(stream, torch):
         assert out.item() == 42
 
 
+def test_a_temporary_tensor_is_not_reused_under_the_kernel(stream, torch):
+    x, out = torch.ones(1, dtype=torch.float64, device="cuda"), torch.zeros(1, device="cuda")
+    twice, slow_fill = kernel("twice"), kernel("slow_fill")
+    for _ in range(2):  # loading kernels synchronizes, so only the second round can show the fault
+        launch(stream, ONE_THREAD, slow_fill, out)
+        launch(stream, ONE_THREAD, twice, x.float(), out)
+        torch.full((1,), 9.0, device="cuda")
+        stream.sync()
+        assert out.item() == 2
+
+
 @pytest.mark.parametrize("through_interface", [False, True])
 def test_a_launch_waits_for_the_current_stream_of_cupy(stream, cupy, through_interface):
     x, out = cupy.zeros(1, np.float32), upload(stream, np.zeros(1, np.float32))

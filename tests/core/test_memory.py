@@ -144,6 +144,20 @@ def test_a_buffer_outlives_its_closed_stream_and_pool(device, stream):
         pool.allocate(4, stream=stream)
 
 
+def test_a_view_or_a_wrapper_puts_the_release_of_its_owner_off(device, pool):
+    inner = device.create_stream()
+    wrapper = device.create_stream(inner)
+    whole = pool.allocate(1024, stream=wrapper)
+    view = Buffer.from_handle(whole.handle, 4, owner=whole)
+    inner.close()
+    whole.close()
+    view.fill(3, stream=wrapper)
+    assert download(wrapper, view, np.uint8).tolist() == [3] * 4
+    view.close()
+    wrapper.sync()
+    assert pool.attributes.used_mem_current == 0
+
+
 def test_an_export_puts_the_release_off(pool, stream):
     buffer = pool.allocate(1024, stream=stream)
     capsule = buffer.__dlpack__(stream=-1)

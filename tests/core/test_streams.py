@@ -18,6 +18,7 @@ def test_a_device_is_one_object_for_each_thread(device):
     with ThreadPoolExecutor(1) as threads:
         other = threads.submit(Device).result()
     assert other is not device and other == device and int(other) == 0
+    assert pickle.loads(pickle.dumps(other)) is device
     with pytest.raises(CUDAError, match="set_current"):
         other.create_event()
 

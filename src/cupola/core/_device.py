@@ -153,12 +153,23 @@ class Device(_engine.Device):
     def __hash__(self) -> int:
         return hash(self.device_id)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _by_uuid, (self.uuid,)
+
     def __repr__(self) -> str:
         return f"<Device {self.device_id} ({self.name})>"
 
 
 def _text(padded: bytes) -> str:
     return padded.partition(b"\0")[0].decode()
+
+
+def _by_uuid(uuid: str) -> Device:
+    """Another process may number the devices differently."""
+    for device in Device.get_all_devices():
+        if device.uuid == uuid:
+            return device
+    raise RuntimeError(f"this process cannot see the device {uuid}")
 
 
 def _find(given: Device | int | None) -> Device:

@@ -20,6 +20,7 @@ _BUILTIN = re.compile("|".join(_BUILTINS))
 _LENGTH = re.compile(r"[1-9][0-9]{0,4}")
 _INDEX = re.compile(r"([0-9A-Z]{0,6})_")
 _LITERAL = re.compile(r"(n?[0-9a-f]*)E")
+_END = re.compile("E")
 _QUALIFIERS = re.compile(r"r?V?K?")
 _TEMPLATE_ARGUMENTS = re.compile(r"<.*")
 
@@ -49,7 +50,8 @@ class Function(NamedTuple):
     def plain_names(self) -> set[str]:
         """What a user may call it: with or without its template arguments and its namespace."""
         bare = _TEMPLATE_ARGUMENTS.sub("", self.name)
-        return {self.name, bare, bare.rpartition("::")[2]}
+        inner = bare.rpartition("::")[2]
+        return {self.name, bare, inner, inner + self.name[len(bare) :]}
 
 
 class _Unreadable(Exception):
@@ -215,6 +217,10 @@ class _Reader:
             return self._remember(self._type())
         if self._take("T"):
             return self._remember(self._lookup(self._template_arguments, 10))
+        if self._take("XT"):  # the one expression that is common: a template's own number, passed on
+            known = self._lookup(self._template_arguments, 10)
+            self._match(_END)
+            return known
         if self._take("J"):
             return CppType("pack", "", items=_flattened(self._arguments()))
         if self._take("L"):

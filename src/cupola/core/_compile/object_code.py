@@ -120,6 +120,7 @@ class ObjectCode(Made):
         matches = [
             s for s, function in functions.items() if name == s or (function and name in function.plain_names)
         ]
+        matches = matches or [s for given, s in self._symbols.items() if given.partition("<")[0] == name]
         if len(matches) == 1:
             return matches[0]
         if matches:

@@ -94,7 +94,7 @@ def _boolean(flag: str, value: Any) -> Iterable[str]:
 
 
 def _values(flag: str, value: Any) -> Iterable[str]:
-    items = value if isinstance(value, list | tuple | set) else [value]
+    items = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
     return [
         f"{flag}={os.fsdecode(item) if isinstance(item, bytes | os.PathLike) else item}" for item in items
     ]

@@ -86,10 +86,11 @@ class Program:
             raise ValueError(f"target_type is {target_type!r}; it must be one of {', '.join(_OUTPUTS)}")
         if self._options.link_time_optimization and target != "ltoir":
             raise ValueError(f"link_time_optimization gives 'ltoir', not {target!r}")
-        expressions = [name_expressions] if isinstance(name_expressions, str) else list(name_expressions)
+        is_one = isinstance(name_expressions, str | bytes)
+        expressions = list(map(os.fsdecode, [name_expressions] if is_one else name_expressions))  # type: ignore[arg-type]
         options = [*flags(self._options, target), *_toolkit_flags()]
         guesses = probe.guess_c_kernels(self._source)
-        instances = [expression for expression in expressions if "<" in str(expression)]
+        instances = [expression for expression in expressions if "<" in expression]
         try:
             done = self._latest = self._run(options, expressions, [*guesses.values(), *instances])
         except NVRTCError as error:
@@ -128,15 +129,17 @@ class Program:
         return _Compilation(self._source, self._name).run(options, expressions)
 
     def _probes(self, done: _Compilation, options: list[str], wanted: dict[str, str]) -> dict[str, str]:
-        """The probe's mangled name for each symbol, from one more compile if `done` lacks any."""
-        if not set(wanted.values()) <= set(done.probed):
-            quick = [
-                flag.replace("-arch=sm_", "-arch=compute_")
-                for flag in options
-                if not flag.startswith(_FILE_FLAGS)
-            ]
-            with suppress(NVRTCError):
-                done = _Compilation(self._source, self._name, wanted.values()).run(quick, ())
+        """The probe's mangled name for each symbol, from another compile if `done` lacks any."""
+        names = set(wanted.values())
+        quick = [flag.replace("=sm_", "=compute_") if flag.startswith("-arch") else flag for flag in options]
+        quick = [flag for flag in quick if not flag.startswith(_FILE_FLAGS)]
+        while not names <= set(done.probed):
+            try:
+                done = _Compilation(self._source, self._name, sorted(names)).run(quick, ())
+            except NVRTCError as error:
+                # A kernel that cannot be named, being overloaded say, must not cost the others their types.
+                blamed = {name for name in names if probe.expression(name) in (error.log or "")}
+                names -= blamed or names
         return {
             symbol: done.lowered(probe.expression(name))
             for symbol, name in wanted.items()

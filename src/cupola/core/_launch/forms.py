@@ -56,9 +56,10 @@ def form_of(cpp: CppType | None, ptx: str | None, size: int) -> Form:
         form = _pointer_to(cpp.inner) if cpp.inner else _numeric(cpp.name)
         if form and size == (8 if cpp.inner else element_size(form.element) * form.width):
             return form
-        # A symbol does not say whether a name is a struct or an enum, but PTX does.
-        return Form("integer") if ptx not in (None, "bytes") else Form("struct")
-    if ptx is None or (ptx[0] == "b" and ptx != "bytes"):
+        # Any other name may be a struct, an enum, or a member of a template that stands for any type at all.
+        if ptx is None and ">::" not in cpp.name:
+            return Form("struct")
+    if ptx is None:
         return Form("sized")
     return _FROM_PTX.get(ptx, Form("integer" if ptx[0] in "us" else "sized"))
 

@@ -83,6 +83,10 @@ def _explain(error: BaseException, stream: Stream, config: LaunchConfig, kernel:
     for what, asked, most in limits:
         if asked > most:
             error.args = (f"{error}; {kernel.signature.name}() can have at most {most} {what}, not {asked}",)
+            if "shared" in what:
+                error.add_note(
+                    "cuKernelSetAttribute can raise that limit, up to the device's opt-in maximum."
+                )
             return
 
 

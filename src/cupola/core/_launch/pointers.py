@@ -36,6 +36,9 @@ def is_memory(value: Any) -> bool:
 def pack_pointer(value: Any, form: Form, stream: Stream) -> bytes:
     if isinstance(value, ctypes._Pointer):
         value = ctypes.cast(value, ctypes.c_void_p)
+        if value and form.kind != "address":  # unlike a bare address, it usually comes from host memory
+            with using(stream):
+                value = _reach(value.value, "target")[0]
     if value is None or isinstance(value, ctypes.c_void_p):
         return pack_integer(unwrap(value) or 0, 8, signed=False)
     if not isinstance(value, bool) and as_integer(value) is not None:

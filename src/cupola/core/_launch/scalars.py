@@ -78,6 +78,8 @@ def pack_float(value: Any, element: str) -> bytes:
     if element_size(element) == 2 and dtype in ("uint16", "int16"):
         raise wrong_type(value, "pass float(x) for its value, or x.tobytes() for its bits")
     try:
+        if math.isinf(number) and number != float(number):  # wider than a double
+            raise OverflowError
         return (
             _bfloat16(float(number))
             if element == "bfloat16"
@@ -111,14 +113,17 @@ def pack_number(value: Any, element: str) -> bytes:
 
 
 def pack_vector(value: Any, form: Form, size: int) -> bytes:
-    numpy = sys.modules.get("numpy")
-    if isinstance(value, numbers.Complex) and not isinstance(value, numbers.Real) and form.width == 2:
+    """Numbers are converted one by one. Only a struct or `bytes` is taken as it is."""
+    if getattr(getattr(value, "dtype", None), "kind", "V") in "biufc" and hasattr(
+        value, "__array_interface__"
+    ):
+        value = value.ravel().tolist() if value.size != 1 else value.item()
+    value = unwrap(value)
+    if isinstance(value, complex) and form.width == 2:
         value = value.real, value.imag
-    elif numpy is not None and isinstance(value, numpy.ndarray) and value.dtype.kind in "biuf":
-        value = value.ravel().tolist()
-    elif not isinstance(value, tuple | list):
-        if isinstance(value, numbers.Number):
-            raise wrong_type(value, f"pass a tuple of {form.width}")
+    elif isinstance(value, numbers.Number):
+        raise wrong_type(value, f"pass a tuple of {form.width}")
+    elif not isinstance(value, tuple | list | ctypes.Array):
         return pack_struct(value, size)
     if len(value) != form.width:
         raise Mismatch(TypeError, f"got {len(value)} values, not {form.width}")

@@ -30,6 +30,8 @@ class Buffer(Owned, _engine.Buffer):
         """Wrap existing memory. `mr` will be asked to free it, on `stream`; `owner` is only kept alive."""
         if mr is not None and owner is not None:
             raise ValueError("give a Buffer either mr or owner, not both")
+        if not isinstance(mr, MemoryResource | None):
+            raise TypeError(f"mr must be a MemoryResource, not {type(mr).__name__}; is it the owner?")
         if not 0 <= operator.index(size) < 2**63:
             raise ValueError(f"a Buffer cannot have {size} bytes")
         if stream is None and mr is not None and mr.is_device_accessible:
@@ -133,7 +135,7 @@ class Buffer(Owned, _engine.Buffer):
             if self._parent is not None and stream != -1:
                 if device[0] == dlpack.CUDA:
                     order_after(borrow(stream or LEGACY, None), self._parent._address, current_context())
-                elif isinstance(self._memory_resource, _engine.Pool):  # it exists only from that point on
+                else:
                     self._stream().sync()
             return self._export(device, max_version is not None and max_version[0] >= 1)
 

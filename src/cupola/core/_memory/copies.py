@@ -45,7 +45,7 @@ def fill(target: _engine.Buffer, value: Any, stream: Stream) -> None:
     if isinstance(value, int):
         if not 0 <= value < 256:
             raise OverflowError(
-                f"an int fills bytes, so it must be 0 to 255, not {value}; pass np.int32({value})"
+                f"an int fills bytes, so it must be 0 to 255, not {value}; pass a NumPy scalar"
             )
         pattern = bytes([operator.index(value)])
     else:
