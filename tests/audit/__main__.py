@@ -13,6 +13,7 @@ import random
 import sys
 from pathlib import Path
 
+from cupola import _engine
 from cupola.bindings import _loader
 from cupola.bindings._library import library
 
@@ -38,6 +39,7 @@ class _Neighbour:
 def main(folder, name, line, job, *planted):
     faulthandler.enable()
     os.environ.pop("LD_PRELOAD", None)
+    assert _engine.__file__ == os.environ.get("AUDIT_ENGINE", _engine.__file__)
     root, line, owner = Path(folder), int(line), library(name)
     for other, on_line in sorted(TARGETS, key=lambda target: target[1] == line):
         _loader._providers[other] = _Neighbour(root, other, on_line)

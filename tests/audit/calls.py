@@ -39,7 +39,9 @@ def keys_of(library, arguments):
 
 
 def value_spec(library, argument, key):
-    return library.entry(f"{argument.spec[1]}.values")[1][key] if argument.spec[0] == "keyed" else argument.spec
+    return (
+        library.entry(f"{argument.spec[1]}.values")[1][key] if argument.spec[0] == "keyed" else argument.spec
+    )
 
 
 class Plan:
@@ -71,11 +73,18 @@ class Plan:
             self.arrivals[index] = ctype, argument.bias
         elif mode in ("in", "value"):
             self.inputs[index], seen = self._make(index, spec, ctype, length)
-            self.arrivals[index] = self.samples.pointer_to(spec[1], ctype) if spec[0] == "list" else ctype, seen
+            self.arrivals[index] = (
+                self.samples.pointer_to(spec[1], ctype) if spec[0] == "list" else ctype,
+                seen,
+            )
         elif mode == "out_array" and spec[0] in ("bytes", "chars"):
             expect(ctype.kind == "pointer" and ctype.target.size <= 1, "the header does not have bytes")
             target = CType("array", length * spec[1], target=CType("int", 1))
-            self.outputs[index] = CType("pointer", 8, target=target), [self.samples.make(spec, target).in_c], False
+            self.outputs[index] = (
+                CType("pointer", 8, target=target),
+                [self.samples.make(spec, target).in_c],
+                False,
+            )
         elif mode == "out_array":
             ctype = self.samples.pointer_to(spec, ctype)
             self.outputs[index] = ctype, self.samples.several(spec, ctype.target, length).in_c, True
@@ -124,7 +133,10 @@ def _call(library, recorder, samples, name, symbol, arguments, key):
             return
         for index, (ctype, sent) in plan.arrivals.items():
             seen = values.read(ctype, addresses[index], sent)
-            expect(seen == sent, f"{prototype.parameters[index].name} was sent as {sent!r:.60}, and arrived as {seen!r:.60}")
+            expect(
+                seen == sent,
+                f"{prototype.parameters[index].name} was sent as {sent!r:.60}, and arrived as {seen!r:.60}",
+            )
         for index, (ctype, written, _) in plan.outputs.items():
             values.write(ctype, addresses[index], written)
         if result is not None:
@@ -140,7 +152,10 @@ def _call(library, recorder, samples, name, symbol, arguments, key):
     expect(len(returned) == len(wanted), f"returned {len(returned)} values of {len(wanted)}")
     for value, written in zip(returned, wanted, strict=True):
         same = values.plain(value, written) == written
-        expect(same, f"wrote {bytes(written) if isinstance(written, Text) else written!r:.60}, and returned {value!r:.60}")
+        expect(
+            same,
+            f"wrote {bytes(written) if isinstance(written, Text) else written!r:.60}, and returned {value!r:.60}",
+        )
     if not result_spec and result_type.kind != "void":
         _fail(library, recorder, name, Plan(samples, arguments, prototype, key), result_type)
 

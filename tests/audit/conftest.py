@@ -52,7 +52,9 @@ def problems(built, record_property):
             )
             if done.returncode:
                 progress.seek(0)
-                return [f"crashed in {progress.read().decode(errors='replace').strip()}\n{done.stderr[:6000]}"]
+                return [
+                    f"crashed in {progress.read().decode(errors='replace').strip()}\n{done.stderr[:6000]}"
+                ]
         report = json.loads(done.stdout)
         assert report["steps"]
         record_property("steps", report["steps"])

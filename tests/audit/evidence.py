@@ -4,7 +4,7 @@ import re
 
 from .calls import OUTPUTS, Argument
 
-_COUNT = re.compile(r"(?i)(^(num|nb|max)|count$|num$|length$|^len$|size$|bytes$|rank$)")
+_COUNT = re.compile(r"(?i)^(p?num|nb|max|nr$|len$)|(count|num|length|size|^bytes|rank)$")
 _PLURAL = re.compile(r"(?i)\b(array|list) (of|to|in which|that|containing)\b")
 _MAY_BE_NULL = re.compile(r"(?i)\bnull(ptr)?\b|\boptional")
 _STATED_TYPE = re.compile(r"value type = ([\w ]+)\)|Option type: (?:.*enumerated type ::)?([\w *]+?)\s*\\n")
@@ -17,7 +17,11 @@ def against_arguments(entry, prototype):
     linked = {argument.link for argument in arguments}
     for index, (argument, parameter) in enumerate(zip(arguments, prototype.parameters, strict=True)):
         target, said = parameter.type.target, prototype.said_of(parameter.name)
-        if parameter.type.kind != "pointer" or target.kind == "function" or not parameter.spelling.endswith(("*", "]", "*const")):
+        if (
+            parameter.type.kind != "pointer"
+            or target.kind == "function"
+            or not parameter.spelling.endswith(("*", "]", "*const"))
+        ):
             continue
         if target.const and (argument.mode in OUTPUTS):
             yield parameter.name, "is const, but is taken for an output"
@@ -35,7 +39,9 @@ def against_arguments(entry, prototype):
             yield parameter.name, f"is an array, but is not linked to {' or '.join(counts)}"
         if argument.link >= 0 and argument.spec[0] != "keyed":
             count = prototype.parameters[argument.link]
-            if not _COUNT.search(count.name) and not re.search(r"(?i)number|size|length", prototype.said_of(count.name)):
+            if not _COUNT.search(count.name) and not re.search(
+                r"(?i)number|size|length", prototype.said_of(count.name)
+            ):
                 yield parameter.name, f"is linked to {count.name}, which is not a count"
 
 
@@ -44,7 +50,8 @@ def takes_none_unasked(entry, prototype):
     for row, parameter in zip(entry[6], prototype.parameters, strict=True):
         argument = Argument(*row[:6])
         if argument.mode == "ref" and argument.spec[0] == "named" and argument.link < 0 and not argument.bias:
-            sentences = re.findall(rf"[^.]*\\[pa] {parameter.name}\b[^.]*", prototype.comment)
+            description = re.split(r"[\\@](?:param|return)", prototype.comment)[0]
+            sentences = re.findall(rf"[^.]*\\[pa] {parameter.name}\b[^.]*", description)
             if not _MAY_BE_NULL.search(" ".join([prototype.said_of(parameter.name), *sentences])):
                 yield parameter.name
 
@@ -59,3 +66,8 @@ def stated_type(comment, header):
         ctype = header.types[name]
         return ctype.kind, ctype.size, ctype.signed
     return ("int", 8, False) if name == "cuuint64_t" else _C_TYPES.get(name)
+
+
+def is_placeholder(member):
+    """Whether an enum member only marks the end of its enum, or the lack of a choice."""
+    return bool(re.search(r"(?i)(_MAX|_?NUM_?OPTIONS|_?NONE)$", member))

@@ -42,7 +42,11 @@ class Prototype:
 
     def said_of(self, name):
         """The comment's entry for one parameter."""
-        found = re.search(rf"[\\@]param\s*(\[[^]]*\])?\s*{name}\b(.*?)(?=[\\@](param|return)|\*\s*\*|\Z)", self.comment, re.S)
+        found = re.search(
+            rf"[\\@]param\s*(\[[^]]*\])?\s*{name}\b(.*?)(?=[\\@](param|return)|\*\s*\*|\Z)",
+            self.comment,
+            re.S,
+        )
         return f"{found[1] or ''}{found[2]}" if found else ""
 
 
@@ -75,7 +79,11 @@ def read(library, line):
     facts = SOURCES["libraries"][library]
     own = {Path(name).name for name in (*facts["headers"], *facts.get("also", ()))}
     builtin = subprocess.check_output(["cc", "-print-file-name=include"], text=True).strip()
-    keywords = {CursorKind.STRUCT_DECL: "struct", CursorKind.UNION_DECL: "union", CursorKind.ENUM_DECL: "enum"}
+    keywords = {
+        CursorKind.STRUCT_DECL: "struct",
+        CursorKind.UNION_DECL: "union",
+        CursorKind.ENUM_DECL: "enum",
+    }
     header, typedefs = Header(), set()
 
     def parse(*extra):

@@ -18,7 +18,10 @@ def audit(library, line, header, declarations):
     spell = _speller(header, declarations)
     facts = [fact for declaration in declarations for fact in _facts(declaration, spell)]
     per_thread = [
-        (f"{d['name']}: per-thread symbol", f'LINKS_TO({d["name"]}, "{d.get("per_thread_symbol", d["symbol"])}")')
+        (
+            f"{d['name']}: per-thread symbol",
+            f'LINKS_TO({d["name"]}, "{d.get("per_thread_symbol", d["symbol"])}")',
+        )
         for d in declarations
         if d["kind"] == "function"
     ]
@@ -99,7 +102,7 @@ def _denied(library, line, facts, *extra):
 
 def _missing(header, declarations):
     members = {member for d in declarations for member in d.get("members", ())}
-    symbols = {d.get(key) for d in declarations for key in ("symbol", "per_thread_symbol")}
+    symbols = {d.get(key) for d in declarations for key in ("name", "symbol", "per_thread_symbol")}
     for name in (*header.functions, *header.per_thread_functions):
         if name not in symbols and not name.startswith("_"):
             yield f"{name}: not in the model"

@@ -46,7 +46,10 @@ def _definition(symbol, prototype):
 
 
 def _compile(folder, library, line, header):
-    parts = {"plain": (header.functions, []), "per_thread": (header.per_thread_functions, [headers.PER_THREAD])}
+    parts = {
+        "plain": (header.functions, []),
+        "per_thread": (header.per_thread_functions, [headers.PER_THREAD]),
+    }
     for name, (functions, extra) in parts.items():
         hook = f"{'extern ' if extra else ''}void (*audit_hook)(const char *, const void **, void *);\n"
         definitions = "".join(_definition(*function) for function in functions.items())
@@ -76,7 +79,9 @@ class Recorder:
         self.errors = []  # ctypes cannot raise through C
         self._loaded = ctypes.CDLL(str(path))
         self._hook = _HOOK(self._called)
-        ctypes.c_void_p.in_dll(self._loaded, "audit_hook").value = ctypes.cast(self._hook, ctypes.c_void_p).value
+        ctypes.c_void_p.in_dll(self._loaded, "audit_hook").value = ctypes.cast(
+            self._hook, ctypes.c_void_p
+        ).value
 
     def _called(self, symbol, arguments, result):
         symbol = symbol.decode()

@@ -7,7 +7,7 @@ from functools import cache
 from .calls import INPUTS, arguments_of, bound_functions, value_spec
 from .header import CType
 from .layout import record_named
-from .values import expect, read_number, write_number
+from .values import expect, holds, read_number, write_number
 
 SMALL = 3  # every size and count that the library reports
 _LENT = ctypes.create_string_buffer(1 << 16)  # what every pointer that the library hands out points to
@@ -28,9 +28,8 @@ def counted_fields(samples, header, struct, base=0):
 class StrictLibrary:
     """The Recorder's `on_call`. `given` has the Python arguments, by name, of the call to `symbol` under way."""
 
-    def __init__(self, library, recorder, samples, raw_addresses):
+    def __init__(self, library, recorder, samples):
         self._library, self._recorder, self._samples = library, recorder, samples
-        self._raw_addresses = raw_addresses
         self._names = {recorder.links[0][name]: name for name in bound_functions(library, recorder)}
         self.symbol, self.given, self.calls = None, {}, 0
         self._rows, self._counted = cache(self._rows), cache(self._counted)
@@ -38,7 +37,7 @@ class StrictLibrary:
     def _rows(self, symbol):
         name, parameters = self._names[symbol], self._recorder.prototypes[symbol].parameters
         rows = list(zip(arguments_of(self._library, name), (p.type for p in parameters), strict=True))
-        return rows, isinstance(self._library.entry(name)[-1], str)
+        return rows, self._library.entry(name)[-1]
 
     def _counted(self, spec):
         kind, *name = self._samples.resolve(spec)
@@ -46,23 +45,36 @@ class StrictLibrary:
 
     def _is_raw(self, pointer):
         """A number that the caller gave as an address is the caller's business."""
-        return pointer in self._raw_addresses or 0 < pointer < 1 << 16 or pointer >= 1 << 47
+        given = (value for value in self.given.values() if hasattr(value, "__index__"))
+        return pointer and any(pointer == int(value) for value in given if not hasattr(value, "__len__"))
 
     def __call__(self, symbol, addresses, result):
         self.calls += 1
-        rows, is_sized = self._rows(symbol)
+        rows, by_hand = self._rows(symbol)
         given = self.given if symbol == self.symbol else {}
         linked = {a.link: self._number(rows[a.link], addresses[a.link]) for a, _ in rows if a.link >= 0}
         for (argument, ctype), address in zip(rows, addresses, strict=True):
             spec, length = argument.spec, linked.get(argument.link, 0) + argument.bias
             if spec[0] == "keyed":
                 spec, length = value_spec(self._library, argument, length), 1
-            if argument.mode in ("in", "value", "constant") and spec[0] not in ("list", "address", "string", "text"):
+            if argument.mode in ("in", "value", "constant") and spec[0] not in (
+                "list",
+                "address",
+                "string",
+                "text",
+            ):
                 if argument.name in given:
                     self._check_number(argument.name, given[argument.name], spec, ctype, address)
             elif ctype.kind == "pointer":
-                length = SMALL if is_sized and spec[0] == "address" else length
-                self._use(argument, spec, ctype, read_number(ctype, address), length, given.get(argument.name))
+                if spec[0] == "address" and isinstance(by_hand, str):  # another function gives the size
+                    length = SMALL
+                elif (
+                    spec[0] == "address" and argument.mode == "in" and argument.name in given and not by_hand
+                ):
+                    self._check_number(argument.name, given[argument.name], spec, ctype, address)
+                self._use(
+                    argument, spec, ctype, read_number(ctype, address), length, given.get(argument.name)
+                )
 
     def _number(self, row, address):
         argument, ctype = row
@@ -72,13 +84,10 @@ class StrictLibrary:
 
     def _check_number(self, name, value, spec, ctype, address):
         if isinstance(value, numbers.Real) and ctype.kind in ("int", "pointer") and spec[0] != "bool":
-            seen = read_number(ctype, address)
-            expect(isinstance(value, numbers.Integral) and seen == value, f"{name} arrived as {seen}")
+            expect(holds(ctype, address, value), f"{name} arrived as {read_number(ctype, address)}")
 
     def _use(self, argument, spec, ctype, pointer, length, value):
         name, mode = argument.name, argument.mode
-        if mode == "in" and spec[0] == "address" and isinstance(value, numbers.Real):
-            expect(isinstance(value, numbers.Integral) and pointer == value, f"{name} arrived as {pointer}")
         if self._is_raw(pointer) or (not pointer and isinstance(value, numbers.Integral)):
             return
         if mode == "in" and spec[0] in ("string", "text"):

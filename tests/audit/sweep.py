@@ -8,6 +8,7 @@ import numbers
 import os
 import resource
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -17,10 +18,11 @@ from . import header as headers
 from .calls import Plan, arguments_of, keys_of
 from .layout import record_named
 from .strict_library import StrictLibrary, counted_fields
-from .values import read_number
+from .values import holds, read_number
 
 REFUSALS = (TypeError, ValueError, OverflowError, MemoryError, BufferError, CUDAError)
 NUMBERS = (0, 1, -1, 300, 2**31, -(2**31) - 1, 2**32 + 1, 2**63, 2**64 + 1, -(2**63) - 1)
+SPARE_MEGABYTES = 256
 MIXTURES = 6  # calls of each function with several bad arguments at once
 
 
@@ -47,10 +49,10 @@ def bad_values():
 
 def audit(library, recorder, samples, note, line):
     if "ASAN_OPTIONS" not in os.environ:  # which then has the limit
-        resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))  # so that a huge count fails at once
+        _limit_memory()
     warnings.simplefilter("ignore")
     module = importlib.import_module(library.module)
-    strict = recorder.on_call = StrictLibrary(library, recorder, samples, {n % 2**64 for n in NUMBERS if n})
+    strict = recorder.on_call = StrictLibrary(library, recorder, samples)
     for public in module.__all__:
         key = library.key(public)
         is_extra = library._names[public][0] == "extra"
@@ -59,6 +61,12 @@ def audit(library, recorder, samples, note, line):
     for declaration in headers.declarations(library.name, line):
         if declaration["kind"] == "struct" and declaration["name"] in library._table:
             yield from _sweep_struct(declaration["name"], samples, recorder.header, note)
+
+
+def _limit_memory():
+    """So that a huge count fails at once."""
+    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + SPARE_MEGABYTES * 2**20,) * 2)
 
 
 def _show(value):
@@ -70,10 +78,12 @@ class _FunctionSweep:
         self._library, self._recorder, self._samples, self._strict = library, recorder, samples, strict
         self._note, self._public, self._function = note, public, getattr(module, public)
         self._name = library.key(public)
-        self._symbol = recorder.links[0].get(self._name)
+        self._symbol = recorder.links[0].get(self._name) if self._name in library._table else None
         self._arguments = arguments_of(library, self._name) if self._symbol else []
         parameters = inspect.signature(self._function).parameters.values()
-        self._parameters = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        self._parameters = [
+            p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+        ]
         self._parameters = self._parameters or (list(self._sample()) if parameters else [])
         self._problems = {}
 
@@ -87,7 +97,10 @@ class _FunctionSweep:
     def _try(self, given, what):
         """Returns whether the call got as far as the library, or needs none."""
         self._note(f"{self._public}({what})")
-        self._strict.symbol, self._strict.given, self._recorder.errors = self._symbol, given, []
+        self._strict.symbol, self._recorder.errors = self._symbol, []
+        self._strict.given = {
+            name: value[:] if type(value) is list else value for name, value in given.items()
+        }
         calls, returned = self._strict.calls, False
         try:
             self._function(*given.values())
@@ -97,16 +110,20 @@ class _FunctionSweep:
         except Exception as error:
             self._recorder.errors.append(f"raised {type(error).__name__}: {error}")
         if self._recorder.errors:
-            self._problems.setdefault(what.partition("=")[0], f"{self._public}({what}): {self._recorder.errors[0]}")
+            self._problems.setdefault(
+                what.partition("=")[0], f"{self._public}({what}): {self._recorder.errors[0]}"
+            )
         return returned or self._strict.calls > calls
 
     def _good_call(self):
         """A function written by hand may differ from its table entry, so tame values are tried until one works."""
         sample, random = self._sample(), self._samples.random
-        tame = [0, 1, 1, 4, None, b"text", bytearray(32), [], [1], [1] * 8]
+        tame = [0, 1, 1, 4, None, b"text", bytes(16), bytearray(32), [], [1], [1] * 8]
         for attempt in range(600):
             given = {
-                name: sample[name] if name in sample and random.random() < 0.5 ** bool(attempt) else random.choice(tame)
+                name: sample[name]
+                if name in sample and random.random() < 0.5 ** bool(attempt)
+                else random.choice(tame)
                 for name in self._parameters
             }
             if self._try(given, "a good call"):
@@ -170,8 +187,6 @@ def _assign(struct, field, spec, offset, ctype, value):
     if ctype.kind == "array" and isinstance(value, list) and value:
         ctype, value = ctype.target, value[0]
     if isinstance(value, numbers.Real) and ctype.kind in ("int", "pointer") and spec[0] != "bool":
-        seen = read_number(ctype, address)
-        if seen != value or not isinstance(value, numbers.Integral):
-            return f"was stored as {seen}"
+        return None if holds(ctype, address, value) else f"was stored as {read_number(ctype, address)}"
     getattr(copy.copy(struct), field)
     return None

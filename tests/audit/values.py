@@ -1,6 +1,7 @@
 """Sample values. A table entry says which Python form to give; the header's type says what C must see."""
 
 import ctypes
+import numbers
 import struct
 from typing import NamedTuple
 
@@ -34,6 +35,14 @@ def read_number(ctype, address):
     if ctype.kind == "float":
         return struct.unpack(_FLOATS[ctype.size], data)[0]
     return int.from_bytes(data, "little", signed=ctype.signed)
+
+
+def holds(ctype, address, number):
+    """Whether C has just that number. Whether an enum is signed is the compiler's choice, so either will do."""
+    if not isinstance(number, numbers.Integral):
+        return False
+    is_wrapped = ctype.members and not ctype.signed and -(2**31) <= number < 0
+    return read_number(ctype, address) == int(number) + (2**32 if is_wrapped else 0)
 
 
 def write_number(ctype, address, number):
@@ -133,7 +142,9 @@ class Samples:
             return CType("pointer", 8, target=CType("int", 1))
         size = self.library.types.of(spec).size
         if kind in ("bytes", "chars", "array"):
-            return CType("array", size, target=self.assumed(details[0]) if kind == "array" else CType("int", 1))
+            return CType(
+                "array", size, target=self.assumed(details[0]) if kind == "array" else CType("int", 1)
+            )
         if kind in ("struct", "float", "bool"):
             return CType("record" if kind == "struct" else kind, size)
         if kind in ("enum", "handle"):
@@ -147,7 +158,9 @@ class Samples:
 
     def number(self, ctype):
         """Needs every bit of the type, so that a narrower one or the other sign cannot carry it."""
-        expect(ctype.kind in ("int", "bool", "float", "pointer"), f"the header has a {ctype.kind}, not a number")
+        expect(
+            ctype.kind in ("int", "bool", "float", "pointer"), f"the header has a {ctype.kind}, not a number"
+        )
         if ctype.kind == "bool":
             return 1
         if ctype.kind == "float":

@@ -1,0 +1,29 @@
+"""Every function, through the engine, into a library that was compiled against the headers."""
+
+from generator import model, tables
+
+
+def test_arguments_arrive_and_outputs_return_through_the_right_symbol(library, line, problems):
+    assert problems("calls", library, line) == []
+
+
+def changed(entry, index, value):
+    return (*entry[:index], value, *entry[index + 1 :])
+
+
+def with_argument(entry, position, index, value):
+    return changed(entry, 6, changed(entry[6], position, changed(entry[6][position], index, value)))
+
+
+def test_each_fault_planted_in_the_table_is_found(problems):
+    table = tables.build(model.MODEL, "driver")
+    planted = {
+        "cuMemAlloc": with_argument(table["cuMemAlloc"], 1, 2, ("int", 4, False)),  # too narrow
+        "cuDeviceGetCount": with_argument(table["cuDeviceGetCount"], 0, 2, ("int", 4, False)),  # unsigned
+        "cuEventElapsedTime": with_argument(table["cuEventElapsedTime"], 0, 2, ("int", 4, True)),  # a float
+        "cuMemFree": changed(table["cuMemFree"], 4, "u4 u4"),  # the shape passes half of the pointer
+        "cuCtxSetCurrent": changed(table["cuCtxSetCurrent"], 1, "cuCtxPushCurrent_v2"),
+        "cuStreamQuery": changed(table["cuStreamQuery"], 2, None),  # no symbol for the per-thread stream
+    }
+    found = {problem.partition(":")[0] for problem in problems("calls", "driver", 13, planted)}
+    assert found == {f"{name} per thread" for name in planted} | planted.keys() - {"cuStreamQuery"}
