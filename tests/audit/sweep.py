@@ -6,6 +6,7 @@ import importlib
 import inspect
 import numbers
 import os
+import re
 import resource
 import warnings
 from pathlib import Path
@@ -73,6 +74,36 @@ def _show(value):
     return f"[{value[0]!r:.24}, ...]" if isinstance(value, list) and len(value) > 1 else f"{value!r:.40}"
 
 
+def _with_bad_items(good):
+    """A good list, or pair of kernel parameters and their types, with its first item spoiled."""
+    for bad in bad_values() if isinstance(good, list | tuple) and good else ():
+        if isinstance(good, list):
+            yield [bad, *good[1:]]
+        else:
+            yield (bad, *good[0][1:]), good[1]
+            yield (bad, *good[0][1:]), (None, *good[1][1:])
+            yield good[0], (bad, *good[1][1:])
+
+
+def _by_hand_sample(parameters, samples):
+    """Good values that neither the table nor chance would give."""
+    good = {}
+    for values in (name for name in parameters if re.search(r"[oO]ptions?Values$", name)):
+        stem = re.sub(r"s?Values$", "s", values)
+        is_jit = not stem.startswith("library")
+        good[stem], good[values] = (
+            ([3, 4], [bytearray(8), 8]) if is_jit else ([1, 1], [1, 1])
+        )  # a log and its size
+        good[f"num{stem[0].upper()}{stem[1:]}"] = 2
+    if "kernelParams" in parameters:
+        good["kernelParams"] = (1, 2.5), (ctypes.c_int, ctypes.c_float)
+    if parameters == ["type", "uuid"]:
+        good |= {"type": 2, "uuid": bytes(16)}
+    if parameters == ["device", "counters"]:
+        good["counters"] = samples.cls("nvmlPRMCounter_v1_t")(2)
+    return good
+
+
 class _FunctionSweep:
     def __init__(self, library, recorder, samples, strict, note, module, public):
         self._library, self._recorder, self._samples, self._strict = library, recorder, samples, strict
@@ -118,13 +149,12 @@ class _FunctionSweep:
     def _good_call(self):
         """A function written by hand may differ from its table entry, so tame values are tried until one works."""
         sample, random = self._sample(), self._samples.random
+        sample |= _by_hand_sample(self._parameters, self._samples)
         tame = [0, 1, 1, 4, None, b"text", bytes(16), bytearray(32), [], [1], [1] * 8]
         for attempt in range(600):
+            keeps = [name for name in sample if not attempt or random.random() < 0.5]
             given = {
-                name: sample[name]
-                if name in sample and random.random() < 0.5 ** bool(attempt)
-                else random.choice(tame)
-                for name in self._parameters
+                name: sample[name] if name in keeps else random.choice(tame) for name in self._parameters
             }
             if self._try(given, "a good call"):
                 return given
@@ -153,7 +183,7 @@ class _FunctionSweep:
         by_name, random = {argument.name: argument for argument in self._arguments}, self._samples.random
         for name in self._parameters:
             mismatched = self._mismatched(by_name[name]) if name in by_name else ()
-            for value in (*bad_values(), *good.values(), *mismatched):
+            for value in (*bad_values(), *good.values(), *mismatched, *_with_bad_items(good[name])):
                 self._try(good | {name: value}, f"{name}={_show(value)}")
         for _ in range(MIXTURES if len(good) > 1 else 0):
             changes = {name: random.choice(bad_values()) for name in random.sample(self._parameters, 2)}

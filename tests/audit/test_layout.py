@@ -2,9 +2,8 @@
 
 import copy
 
-from generator import model, tables
-
 from . import layout
+from .entries import table_of
 from .header import declarations
 
 
@@ -45,7 +44,7 @@ def test_each_fault_planted_in_the_model_is_found(header_of):
 
 
 def test_faults_planted_in_the_classes_are_found(problems):
-    name, table = "CUlaunchConfig_st", tables.build(model.MODEL, "driver")
+    name, table = "CUlaunchConfig_st", table_of("driver", 13)
     kind, size, align, (x, y, z, *rest) = table[name]
     fields = ((x[0], y[1], x[2]), y, (*z[:2], ("int", 2, False)), *rest)
     _, signed, members = table["CUctx_flags"]

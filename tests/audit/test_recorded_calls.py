@@ -1,22 +1,14 @@
 """Every function, through the engine, into a library that was compiled against the headers."""
 
-from generator import model, tables
+from .entries import changed, table_of, with_argument
 
 
 def test_arguments_arrive_and_outputs_return_through_the_right_symbol(library, line, problems):
     assert problems("calls", library, line) == []
 
 
-def changed(entry, index, value):
-    return (*entry[:index], value, *entry[index + 1 :])
-
-
-def with_argument(entry, position, index, value):
-    return changed(entry, 6, changed(entry[6], position, changed(entry[6][position], index, value)))
-
-
 def test_each_fault_planted_in_the_table_is_found(problems):
-    table = tables.build(model.MODEL, "driver")
+    table = table_of("driver", 13)
     planted = {
         "cuMemAlloc": with_argument(table["cuMemAlloc"], 1, 2, ("int", 4, False)),  # too narrow
         "cuDeviceGetCount": with_argument(table["cuDeviceGetCount"], 0, 2, ("int", 4, False)),  # unsigned

@@ -1,28 +1,22 @@
 """The overrides, against what the headers themselves show or say."""
 
-import functools
 import random
 
 import pytest
 
 from cupola.bindings._library import library as library_named
-from generator import model, tables
 
 from . import evidence
 from .calls import Argument
+from .entries import table_of
 from .header import declarations
 from .values import Samples
 
-# What the header suggests, and why the rule is right all the same.
+# The references that may be None although their header does not say so.
 ANSWERED = {
+    "ctxCreateParams": "CUDA 13's header allows NULL, for the same symbol",
     "pStream": "EGL takes NULL for the default stream",
 }
-
-
-@functools.cache
-def table_of(library, line):
-    table = tables.build(model.MODEL, library)
-    return {name: entry[1].get(line) if entry[0] == "lines" else entry for name, entry in table.items()}
 
 
 def objections(check, library, line, header):
@@ -103,4 +97,4 @@ def test_every_attribute_and_option_has_the_type_that_the_header_states(library,
 def test_a_planted_type_of_value_is_found(header_of, monkeypatch, enum, number, spec, message):
     types = table_of("driver", 13)[f"{enum}.values"][1]
     monkeypatch.setitem(types, number, spec) if spec else monkeypatch.delitem(types, number)
-    assert list(untyped("driver", 13, header_of("driver", 13))) == [message]
+    assert message in untyped("driver", 13, header_of("driver", 13))

@@ -12,9 +12,9 @@ import cupola
 from cupola import _engine
 from generator import model, shapes, tables
 
+from .entries import table_of, with_argument
 from .recorder import locked
 from .sweep import SPARE_MEGABYTES
-from .test_recorded_calls import with_argument
 
 NATIVE = model.MODEL.parent / "native"
 
@@ -67,14 +67,14 @@ def test_bad_input_is_harmless_under_the_sanitizers(library, line, problems, san
 
 
 def test_a_planted_truncation_is_found(problems):
-    entry = tables.build(model.MODEL, "nvjitlink")["nvJitLinkAddFile"]
+    entry = table_of("nvjitlink", 13)["nvJitLinkAddFile"]
     planted = {"nvJitLinkAddFile": with_argument(entry, 1, 2, ("int", 8, True))}
     [problem] = problems("sweep", "nvjitlink", 13, planted)
     assert problem.startswith("add_file(input_type=-2147483649): Mismatch: input_type arrived as")
 
 
 def test_a_planted_overrun_is_found_by_the_sanitizer(problems, sanitized):
-    entry = tables.build(model.MODEL, "nvvm")["nvvmCompileProgram"]
+    entry = table_of("nvvm", 13)["nvvmCompileProgram"]
     planted = {"nvvmCompileProgram": with_argument(entry, 2, 2, ("list", ("int", 1, False), 0, 0))}
     [problem] = problems("sweep", "nvvm", 13, planted, **sanitized)
     assert problem.startswith("crashed in compile_program(")
