@@ -1,75 +1,65 @@
-"""Loads a library by its short name."""
+"""Loads a library by its short name, after those that it needs."""
 
-import os
-from functools import cache
-
-from . import _dlopen
-from ._catalogue import DRIVER_LIBRARIES, LIBRARIES
+from . import _dlopen, _system
+from ._catalogue import DRIVER, LIBRARIES, PREFER_OWN_SYMBOLS, Entry
+from ._copies import Copy
 from ._errors import DynamicLibNotFoundError, DynamicLibUnknownError
-from ._line import line
-from ._places import library_files
+from ._once import once
+from ._places import LOADED, LOADER, Place
+from ._results import LoadedDL
+from ._search import Search, entry_named
+
+_by_handle: dict[int, LoadedDL] = {}  # so that a library has one result, however it was asked for
 
 
-class LoadedDL:
-    """A library in this process. Its handle is shared, so never close it."""
+@once
+def load_nvidia_dynamic_lib(libname: str, *, major: int | None = None) -> LoadedDL:
+    """Load a library such as "cuda" (the driver), "nvrtc" or "cublas" for good, with those that it needs.
 
-    def __init__(
-        self, abs_path: str | None, was_already_loaded_from_elsewhere: bool, _handle_uint: int, found_via: str
-    ) -> None:
-        self.abs_path = abs_path
-        self.was_already_loaded_from_elsewhere = was_already_loaded_from_elsewhere
-        self._handle_uint = _handle_uint
-        self.found_via = found_via
-
-    def __repr__(self) -> str:
-        return f"LoadedDL(abs_path={self.abs_path!r}, found_via={self.found_via!r})"
-
-
-def load_nvidia_dynamic_lib(libname: str) -> LoadedDL:
-    """Load a library such as "cuda" (the driver) or "nvrtc", once. Raises DynamicLibNotFoundError."""
-    return _load(_known(libname))
+    `major` asks for CUDA 12 or 13 instead of the line in use. Raises DynamicLibNotFoundError.
+    """
+    return _load(entry_named(libname, LIBRARIES, DynamicLibUnknownError), major)
 
 
 def find_file(libname: str) -> str:
-    """The path of the library that is loaded, or that would be. Loads nothing."""
-    file_name, candidates, missing = _plan(_known(libname))
-    if (handle := _dlopen.already_loaded(file_name)) and (loaded := _dlopen.path_of(handle)):
-        return loaded
-    for _, path in candidates:
-        if os.path.isfile(path):
-            return path
-    raise DynamicLibNotFoundError(missing)
+    """The path of the library that is loaded, or that would be, without loading it."""
+    search = Search(entry_named(libname, LIBRARIES, DynamicLibUnknownError))
+    if not search.ranked:
+        raise DynamicLibNotFoundError(search.failure())
+    return search.ranked[0].path
 
 
-def _known(libname: str) -> str:
-    name, known = str(libname).lower(), [*DRIVER_LIBRARIES, *LIBRARIES]
-    if name not in known:
-        raise DynamicLibUnknownError(f"there is no library {libname!r}; known: {', '.join(known)}")
-    return name
-
-
-def _plan(name: str) -> tuple[str, list[tuple[str, str]], str]:
-    if name in DRIVER_LIBRARIES:
-        return DRIVER_LIBRARIES[name], [], "no NVIDIA driver was found; install one"
-    file_name = LIBRARIES[name][0].format(major=line())
-    missing = f"{file_name} was not found; install Cupola with its cu{line()} extra, or set CUDA_HOME"
-    return file_name, list(library_files(line(), *LIBRARIES[name])), missing
-
-
-@cache
-def _load(name: str) -> LoadedDL:
-    file_name, candidates, missing = _plan(name)
-    if handle := _dlopen.already_loaded(file_name):
-        return LoadedDL(_dlopen.path_of(handle), True, handle, "was-already-loaded-from-elsewhere")
-    tried = []
-    for found_via, path in dict.fromkeys([*candidates, ("system-search", file_name)]):
-        if path != file_name and not os.path.exists(path):
-            tried.append(os.path.dirname(path))
-            continue
+def _load(entry: Entry, major: int | None, beside: Place | None = None) -> LoadedDL:
+    search = Search(entry, major, beside)
+    while search.ranked:
+        copy = search.ranked[0]
         try:
-            handle = _dlopen.load(path)
+            copy.handle = copy.handle or _open(copy)
         except OSError as error:
-            tried.append(str(error))
+            search.refuse(copy, str(error).removeprefix(f"{copy.path}: "))
         else:
-            return LoadedDL(_dlopen.path_of(handle), False, handle, found_via)
-    raise DynamicLibNotFoundError(f"{missing} (tried: {', '.join(tried)})")
+            loaded = LoadedDL(copy.path, copy.found_via == LOADED, copy.handle, copy.found_via)
+            return _by_handle.setdefault(copy.handle, loaded._from(search))
+    if entry.tie == DRIVER and not search.passed_over() and (handle := _leave_to_loader(entry)):
+        return _by_handle.setdefault(handle, LoadedDL(_dlopen.path_of(handle), False, handle, LOADER))
+    raise DynamicLibNotFoundError(search.failure())
+
+
+def _open(copy: Copy) -> int:
+    for name in copy.entry.needs:
+        try:
+            _load(LIBRARIES[name.rstrip("?").lower()], copy.major, copy.place)
+        except DynamicLibNotFoundError as error:
+            if not name.endswith("?"):
+                raise OSError(f"needs {name}: {error}") from None
+    return _dlopen.load(copy.path, copy.entry.name in PREFER_OWN_SYMBOLS)
+
+
+def _leave_to_loader(entry: Entry) -> int | None:
+    """A loader may have ways that can't be seen from here, such as a cache in another place."""
+    if _system.searches_current_directory():
+        return None
+    try:
+        return _dlopen.load(next(iter(entry.files)))
+    except OSError:
+        return None
