@@ -8,7 +8,10 @@ from .. import __version__
 
 __all__ = ["main"]
 
-_COMMANDS = {"demo": "compile and run three kernels, and check them against NumPy"}
+_COMMANDS = {
+    "demo": "compile and run three kernels, and check them against NumPy",
+    "doctor": "show the driver, GPUs and toolkit in use, and what is wrong with them",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,8 +21,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in _COMMANDS.items():
         commands.add_parser(name, help=summary, description=summary)
-    options = parser.parse_args(argv)
+    commands.choices["doctor"].add_argument(
+        "--json", action="store_true", dest="as_json", help="print the report as JSON"
+    )
+    options = vars(parser.parse_args(argv))
+    command = options.pop("command")
     try:
-        return int(importlib.import_module(f"._{options.command}", __name__).run())
+        return int(importlib.import_module(f"._{command}", __name__).run(**options))
     except KeyboardInterrupt:
         return 130

@@ -23,7 +23,7 @@ class Copy:
     ) -> None:
         self.entry = entry
         self.file = f"{folder}/{name}"
-        self.path = folder if entry.kind == "headers" else self.file  # what the caller is given
+        self.path = os.path.realpath(folder) if entry.kind == "headers" else self.file
         self.place = place
         self.found_via = found_via
         self.major = entry.files.get(name) or major or (place.major() if entry.package.in_toolkit else None)

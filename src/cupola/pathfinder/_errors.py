@@ -4,6 +4,8 @@
 class DynamicLibNotFoundError(RuntimeError):
     """A library could not be found or loaded. The message lists the places tried and what to install."""
 
+    _passed_over: tuple[tuple[str, str], ...] = ()
+
 
 class DynamicLibUnknownError(DynamicLibNotFoundError):
     """No library of that name is in the catalogue."""

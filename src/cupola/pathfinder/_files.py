@@ -16,7 +16,7 @@ def locate_nvidia_header_directory(libname: str, *, major: int | None = None) ->
     if not search.ranked:
         return None
     best = search.ranked[0]
-    return LocatedHeaderDir(os.path.realpath(best.path), best.found_via)._from(search)
+    return LocatedHeaderDir(best.path, best.found_via)._from(search)
 
 
 def find_nvidia_header_directory(libname: str, *, major: int | None = None) -> str | None:

@@ -42,7 +42,9 @@ def _load(entry: Entry, major: int | None, beside: Place | None = None) -> Loade
             return _by_handle.setdefault(copy.handle, loaded._from(search))
     if entry.tie == DRIVER and not search.passed_over() and (handle := _leave_to_loader(entry)):
         return _by_handle.setdefault(handle, LoadedDL(_dlopen.path_of(handle), False, handle, LOADER))
-    raise DynamicLibNotFoundError(search.failure())
+    failure = DynamicLibNotFoundError(search.failure())
+    failure._passed_over = search.passed_over()
+    raise failure
 
 
 def _open(copy: Copy) -> int:

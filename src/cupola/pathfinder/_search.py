@@ -9,7 +9,7 @@ from ._copies import Copy
 from ._defects import is_stub
 from ._environment import TOOLKIT_VARIABLES, what_is_wrong_with
 from ._line import line, pinned
-from ._places import WHEELS, Place
+from ._places import LOADED, WHEELS, Place
 
 
 def entry_named(name: str, catalogue: dict[str, Entry], error: type[Exception]) -> Entry:
@@ -99,11 +99,9 @@ class Search:
         beside = self._beside
         return (
             self._off_line(copy) if self._is_off_line(copy) and not is_settled else None,
-            None if copy.handle else "another copy was already loaded",
+            None if copy.found_via == LOADED else "another copy was already loaded",
             "a stub, which serves only for linking" if is_stub(copy.path) else None,
-            f"not from the toolkit in use, {beside.root}"
-            if beside and not beside.is_same(copy.place)
-            else None,
+            "not from the toolkit in use" if beside and not beside.is_same(copy.place) else None,
         )
 
     def _is_off_line(self, copy: Copy) -> bool:
