@@ -5,11 +5,12 @@ import shutil
 import subprocess
 
 import pytest
-from pathfinder.machines import library, write
+from pathfinder.machines import CRASH, library, write
 
 from cupola.pathfinder import _system
 
 CUDART = "(r := load('cudart')).abs_path, r.found_via"
+REAL_LOADER = "import importlib, cupola.pathfinder._system as s; importlib.reload(s)"
 
 
 def test_places_are_tried_in_the_documented_order(machine):
@@ -122,11 +123,18 @@ def test_the_current_directory_is_never_searched(machine, variables):
 
 def test_a_driver_in_the_current_directory_is_not_left_to_the_loader(machine):
     here = library(machine.root / "here/libnvcudla.so").parent
-    unblinkered = "import importlib, cupola.pathfinder._system as s; importlib.reload(s)"
     found = machine.value(
         "failure(load, 'nvcudla') or load('nvcudla').abs_path",
-        unblinkered,
+        REAL_LOADER,
         cwd=here,
         LD_LIBRARY_PATH="/nowhere:",
     )
     assert not found.startswith("here")
+
+
+def test_a_run_path_like_nvrtc_12s_takes_no_part_of_glibc_from_the_current_directory(machine):
+    planted = library(machine.root / "here/librt.so.1", CRASH)
+    flags = ("-Wl,--no-as-needed,-rpath,$ORIGIN:", str(planted))
+    library(machine.site / "nvidia/cuda_nvrtc/lib/libnvrtc.so.12", flags=flags)
+    found = machine.value("load('nvrtc').found_via", REAL_LOADER, cwd=planted.parent, CUPOLA_CUDA=12)
+    assert found == "site-packages"

@@ -54,7 +54,21 @@ def _open(copy: Copy) -> int:
         except DynamicLibNotFoundError as error:
             if not name.endswith("?"):
                 raise OSError(f"needs {name}: {error}") from None
+    _load_c_library()
     return _dlopen.load(copy.path, copy.entry.name in PREFER_OWN_SYMBOLS)
+
+
+@once
+def _load_c_library() -> None:
+    """NVRTC 12's run path ends in ":", so it would take these parts of glibc from the current directory."""
+    for name in ("libpthread.so.0", "librt.so.1", "libm.so.6"):
+        if not _dlopen.already_loaded(name):
+            for path in _system.files(name):
+                try:
+                    _dlopen.load(path)
+                except OSError:
+                    continue  # one for another processor
+                break
 
 
 def _leave_to_loader(entry: Entry) -> int | None:
