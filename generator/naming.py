@@ -71,7 +71,7 @@ class Naming:
         prefixes = [prefix]
         if self._overrides.entry("long_members", enum["name"]):
             prefixes.append(f"{self._prefix.upper()}_")
-        members = {}
+        members: dict[str, int] = {}
         for name, value in enum["members"].items():
             usual = [short for each in prefixes if (short := full[name].removeprefix(each)).isidentifier()]
             given = self._overrides.member("members", enum["name"], name) or usual

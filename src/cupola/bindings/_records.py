@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import operator
+from copy import copy
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
@@ -36,8 +37,12 @@ class Record(_engine.Struct):
 
     @classmethod
     def from_ptr(cls, ptr: int, readonly: bool = False, owner: object = None) -> Self:
-        """A view of the struct at an address. `owner` is kept alive."""
-        return cls._view(_checked_address(ptr), 1, readonly, owner)
+        """The struct at an address: a view that keeps `owner` alive, or with no owner a copy."""
+        view = cls._view(_checked_address(ptr), 1, readonly, owner)
+        if owner is not None:
+            return view
+        copied = copy(view)
+        return cls._view(copied.ptr, 1, True, copied) if readonly else copied
 
     @classmethod
     def from_buffer(cls, buffer: Any) -> Self:
@@ -85,7 +90,7 @@ class Record(_engine.Struct):
         if value._count() not in (1, len(places)):
             raise ValueError(f"{value._count()} structs do not go into {len(places)}")
         # Through the engine, which keeps alive what the structs point to. The copy is for an overlap.
-        whole, source = _engine.Field(self._type, "[]", 0, self._type), value.__copy__()
+        whole, source = _engine.Field(self._type, "[]", 0, self._type), copy(value)
         for index, place in enumerate(places):
             whole.__set__(self._part(place, 1), source._part(index % source._count(), 1))
 
@@ -154,10 +159,10 @@ class Records(Record):
         chosen = range(len(self))[key]
         if chosen.step == 1:
             return self._part(chosen.start, len(chosen))
-        copy = self._zeros(len(chosen))  # C needs them side by side
+        packed = self._zeros(len(chosen))  # C needs them side by side
         for index, place in enumerate(chosen):
-            copy[index] = self._part(place, 1)
-        return copy
+            packed[index] = self._part(place, 1)
+        return packed
 
 
 def _checked_address(ptr: int) -> int:
@@ -227,7 +232,7 @@ class _Sequence:
             count = 0 if not address else 1 if count is None else count
             if room:
                 # The view must keep the array itself, which the field lets go of when it is assigned again.
-                owner = self._field.__get__(record)[0] if element[0] == "named" else record.__copy__()
+                owner = self._field.__get__(record)[0] if element[0] == "named" else copy(record)
         else:
             address, room = record.ptr + self._offset, self._spec[2]
         count = room if count is None else count if room is None else min(count, room)

@@ -63,6 +63,12 @@ def filled(function: str, /, *arguments: object, **fields: object) -> Any:
     return record
 
 
+@cache
+def prepared(function: str) -> tuple[Any, Any]:
+    """For a function that is polled, and so does without `filled`: its struct's `_zeros`, and the call."""
+    return _struct_argument(function)._zeros, raising(function)
+
+
 def _until_it_fits(function: str, attempt: Callable[[int], tuple[int, int, Any]], room: int = 0) -> Any:
     """`attempt(room)` gives the status, the count that NVML wrote, and the result.
 
@@ -133,6 +139,8 @@ def open_ended(function: str, name: str, handle: int) -> Any:
     return _until_it_fits(function, attempt, cls._type.size)
 
 
-def require(value: object, name: str, argument: str) -> None:
+def require_writable(value: Any, name: str, argument: str) -> None:
     if not isinstance(value, struct(name)):
         raise TypeError(f"'{argument}' must be a {struct(name).__name__}, not {type(value).__name__}")
+    if memoryview(value).readonly:
+        raise ValueError(f"'{argument}' is read-only, but the call writes to it")

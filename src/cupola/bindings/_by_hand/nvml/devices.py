@@ -5,13 +5,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ._calls import COUNT, HANDLES, UINTS, filled, listed, new, raising, require, struct
+from ._calls import COUNT, HANDLES, UINTS, filled, listed, new, raising, require_writable, struct
 
 if TYPE_CHECKING:
     from ... import nvml
 
 _UUID_LENGTHS = {1: 40, 2: 16}  # by UUIDType
-_UNKNOWN_PSTATE = 32
 
 
 def device_get_handle_by_uuidv(type: int, uuid: bytes | str) -> int:
@@ -66,15 +65,6 @@ def device_get_supported_graphics_clocks(device: int, memory_clock_m_hz: int) ->
     return listed("nvmlDeviceGetSupportedGraphicsClocks", device, memory_clock_m_hz, COUNT, UINTS)
 
 
-def device_get_supported_performance_states(device: int) -> list[int]:
-    """The Pstates that the device has."""
-    return [
-        state
-        for state in raising("nvmlDeviceGetSupportedPerformanceStates")(device)
-        if state != _UNKNOWN_PSTATE
-    ]
-
-
 def device_get_performance_modes(device: int) -> str:
     """Every performance mode, as `token=value` text."""
     return filled("nvmlDeviceGetPerformanceModes", device).str
@@ -126,7 +116,7 @@ def device_get_conf_compute_gpu_attestation_report(
 
 def device_read_prm_counters_v1(device: int, counters: nvml.PRMCounter_v1) -> nvml.PRMCounter_v1:
     """Fills in `counters`, and returns it."""
-    require(counters, "nvmlPRMCounter_v1_t", "counters")
+    require_writable(counters, "nvmlPRMCounter_v1_t", "counters")
     filled("nvmlDeviceReadPRMCounters_v1", device, counters=counters, num_counters=len(counters))
     return counters
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ._calls import COUNT, UINT64S, UINTS, Items, filled, gathered, listed, raising, struct
+from ._calls import COUNT, UINT64S, UINTS, Items, filled, gathered, listed, prepared, raising, struct
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -27,7 +27,11 @@ def _field_values(values: Any) -> Any:
 
 def device_get_temperature_v(device: int, sensorType: int) -> int:
     """The reading of one of the TemperatureSensors, in degrees Celsius."""
-    return filled("nvmlDeviceGetTemperatureV", device, sensor_type=sensorType).temperature
+    zeros, call = prepared("nvmlDeviceGetTemperatureV")
+    reading = zeros(1)
+    reading.sensor_type = sensorType
+    call(device, reading)
+    return reading.temperature
 
 
 def device_get_margin_temperature(device: int) -> int:

@@ -1,0 +1,132 @@
+"""A call of each NVML function that is written by hand, and of each rule, with what fake_nvml.c makes of it.
+
+A case is (arguments, result, what the fake saw). A dict stands for a struct with at least those fields.
+"""
+
+LISTED = [100, 101]
+
+
+def each(field):
+    return [{field: number} for number in LISTED]
+
+
+BY_RULE = {
+    "device_get_handle_by_index_v2": ((4,), 5, ""),
+    "device_get_name": ((1,), "Fake GPU", "96"),
+    "device_get_gsp_firmware_version": ((1,), "7" * 63, ""),
+    "vgpu_instance_get_vm_id": ((1,), ("vm", 1), ""),
+    "device_get_cpu_affinity": ((1, 2), [2**64 - 1, 2**64 - 2], ""),
+    "device_get_cuda_compute_capability": ((1,), (9, 0), ""),
+    "device_get_memory_info_v2": ((1,), {"class": "Memory_v2", "total": 2**40, "used": 3}, ""),
+    "device_get_utilization_rates": ((1,), {"gpu": 70, "memory": 20}, ""),
+    "device_get_thermal_settings": ((1, 0), {"sensor": [{"current_temp": 41}, {}, {}]}, ""),
+    "device_get_bridge_chip_info": ((1,), {"bridge_chip_info": [{}, {"fw_version": 8}]}, ""),
+    "device_get_supported_performance_states": ((1,), [0, 8, *[32] * 14], ""),
+    "error_string": ((3,), "the fake cannot", ""),
+}
+
+FROM_ARGUMENTS = {
+    "device_get_handle_by_uuidv": ((1, b"u" * 40), 5, "1 " + "u" * 40),
+    "device_get_capabilities": ((1,), 6, ""),
+    "device_get_pdi": ((1,), 2**63, ""),
+    "device_get_hostname_v1": ((1,), "host", ""),
+    "device_set_hostname_v1": ((1, "other"), None, "other"),
+    "device_get_clock_offsets": ((1, 2, 8), {"clock_offset_m_hz": -15}, "2 8"),
+    "device_get_performance_modes": ((1,), "perf=0", ""),
+    "device_get_current_clock_freqs": ((1,), "nvclock=1", ""),
+    "device_set_power_management_limit_v2": ((1, 2, 300_000), None, "2 300000"),
+    "device_set_temperature_threshold": ((1, 5, -3), None, "5 -3"),
+    "device_get_dram_encryption_mode": ((1,), (0, 1), ""),
+    "device_set_dram_encryption_mode": ((1, 1), None, "1"),
+    "device_set_nvlink_device_low_power_threshold": ((1, 50), None, "50"),
+    "device_set_rusd_settings_v1": ((1, 2**64 - 1), None, str(2**64 - 1)),
+    "device_get_conf_compute_gpu_attestation_report": (
+        (1, b"n" * 32),
+        {"attestation_report": [0, 9]},
+        "n" * 32,
+    ),
+    "device_read_write_prm_v1": ((1, b"abc"), (4, b"Xbc"), "abc"),
+    "device_get_temperature_v": ((1, 1), -5, "1"),
+    "device_get_margin_temperature": ((1,), 30, ""),
+    "device_get_fan_speed_rpm": ((1, 2), 1002, ""),
+    "device_get_field_values": (
+        (1, [(4, 2), 9]),
+        [{"nvml_return": 0, "value": {"ui_val": [42]}}, {"nvml_return": 999}],
+        "",
+    ),
+    "device_clear_field_values": ((1, [3, (4, 2)]), None, "2 4 2"),
+    "device_get_unrepairable_memory_flag_v1": ((1,), 1, ""),
+    "system_get_driver_branch": ((), "r1", ""),
+    "system_get_conf_compute_key_rotation_threshold_info": ((), 60, ""),
+    "system_set_conf_compute_key_rotation_threshold_info": ((55,), None, "55"),
+    "event_set_wait_v3": ((7, 20), {"class": "EventSetWait_v3"}, "7 20"),
+    "event_set_get_context_info_v1": ((7, 2), {"index": 2}, "7 2"),
+    "event_set_get_gpu_operational_event_context_legacy_xid_v1": ((7, 2), {"index": 2}, "7 2"),
+    "system_event_set_create": ((), 7, ""),
+    "system_event_set_free": ((7,), None, "7"),
+    "system_register_events": ((3, 7), None, "3 7"),
+    "system_event_set_wait": ((7, 20, 5), each("event_type"), "7 20 5"),
+    "device_get_gpu_instance_profile_info_v": ((1, 4), {"class": "GpuInstanceProfileInfo_v3", "id": 4}, ""),
+    "device_get_gpu_instance_profile_info_by_id_v": (
+        (1, 4),
+        {"class": "GpuInstanceProfileInfo_v3", "id": 4},
+        "",
+    ),
+    "device_get_vgpu_heterogeneous_mode": ((1,), 1, ""),
+    "device_set_vgpu_heterogeneous_mode": ((2, 1), None, "1"),
+    "gpu_instance_get_vgpu_heterogeneous_mode": ((1,), 1, ""),
+    "gpu_instance_set_vgpu_heterogeneous_mode": ((2, 1), None, "1"),
+    "vgpu_type_get_max_instances_per_gpu_instance": ((3,), 6, ""),
+    "vgpu_instance_get_placement_id": ((1,), 12, ""),
+    "vgpu_instance_get_runtime_state_size": ((1,), 2**33, ""),
+}
+
+SIZE_QUERIES = {
+    "device_get_supported_memory_clocks": ((1,), LISTED, ""),
+    "device_get_supported_graphics_clocks": ((1, 800), LISTED, "800"),
+    "device_get_accounting_pids": ((1,), LISTED, ""),
+    "device_get_supported_vgpus": ((1,), LISTED, ""),
+    "device_get_creatable_vgpus": ((1,), LISTED, ""),
+    "device_get_active_vgpus": ((1,), LISTED, ""),
+    "device_get_compute_running_processes_v3": ((1,), each("pid"), ""),
+    "device_get_graphics_running_processes_v3": ((1,), each("pid"), ""),
+    "device_get_mps_compute_running_processes_v3": ((1,), each("pid"), ""),
+    "device_get_encoder_sessions": ((1,), each("session_id"), ""),
+    "device_get_fbc_sessions": ((1,), each("session_id"), ""),
+    "system_get_topology_gpu_set": ((0,), LISTED, ""),
+    "unit_get_devices": ((1,), LISTED, ""),
+    "vgpu_instance_get_accounting_pids": ((1,), LISTED, ""),
+    "vgpu_instance_get_encoder_sessions": ((1,), each("session_id"), ""),
+    "vgpu_instance_get_fbc_sessions": ((1,), each("session_id"), ""),
+    "system_get_hic_version": ((), each("hwbc_id"), ""),
+    "device_get_topology_nearest_gpus": ((1, 20), LISTED, "20"),
+    "device_get_samples": ((1, 2, 2**40), (1, each("time_stamp")), f"2 {2**40}"),
+    "device_get_process_utilization": ((1, 9), each("pid"), "9"),
+    "device_get_retired_pages": ((2, 1), LISTED, "1"),
+    "device_get_retired_pages_v2": ((2, 1), (LISTED, [0, 1]), ""),
+    "device_get_gpu_instance_possible_placements_v2": ((1, 9), each("start"), "9"),
+    "gpu_instance_get_compute_instance_possible_placements": ((1, 9), each("start"), "9"),
+    "device_get_gpu_instances": ((1, 9), LISTED, ""),
+    "gpu_instance_get_compute_instances": ((1, 9), LISTED, ""),
+    "device_get_vgpu_utilization": ((1, 9), (1, each("vgpu_instance")), "9"),
+    "device_get_vgpu_process_utilization": ((1, 9), each("vgpu_instance"), "9"),
+    "device_get_running_process_detail_list": ((1, 2), {"proc_array": each("pid")}, "2"),
+    "device_get_processes_utilization_info": ((1, 9), {"proc_util_array": each("time_stamp")}, "9"),
+    "device_get_sram_unique_uncorrected_ecc_error_counts": ((1,), {"entries": each("unit")}, ""),
+    "device_get_vgpu_type_supported_placements": ((1, 9, 1), {"placement_ids": LISTED}, "9 1"),
+    "device_get_vgpu_type_creatable_placements": ((1, 9, 1), {"placement_ids": LISTED}, "9 1"),
+    "device_get_vgpu_instances_utilization_info": ((1,), {"vgpu_util_array": each("time_stamp")}, ""),
+    "device_get_vgpu_processes_utilization_info": ((1, 9), {"vgpu_proc_util_array": [{}, {}]}, "9"),
+    "gpu_instance_get_active_vgpus": ((1,), {"vgpu_instances": LISTED}, ""),
+    "gpu_instance_get_creatable_vgpus": ((1,), {"vgpu_type_ids": LISTED}, ""),
+    "gpu_instance_get_vgpu_type_creatable_placements": ((1, 9), {"placement_ids": LISTED}, "9"),
+    "event_set_get_context_data_v1": ((7, 2), b"data\0", "2"),
+    "vgpu_type_get_class": ((1,), "Compute", ""),
+    "vgpu_type_get_name": ((1,), "A-1", ""),
+    "vgpu_instance_get_gpu_pci_id": ((1,), "0:1", ""),
+    "device_get_pgpu_metadata_string": ((1,), "m" * 200, ""),
+    "device_get_vgpu_metadata": ((1,), {"opaque_data_size": 104}, ""),
+    "vgpu_instance_get_metadata": ((1,), {"opaque_data_size": 104}, ""),
+}
+
+CASES = BY_RULE | FROM_ARGUMENTS | SIZE_QUERIES
