@@ -2,6 +2,7 @@
 
 import pytest
 from bindings import nvml_queries
+
 from cupola.bindings import nvml
 
 
