@@ -291,13 +291,15 @@ def test_no_name_is_public_by_accident():
     }
 
 
-def test_a_first_name_loads_neither_numpy_nor_the_companion():
+def test_a_first_name_loads_no_other_package_and_not_the_companion():
     run_python(
         """
         import sys
+        before = set(sys.modules)
         from cupola.bindings import nvml
         nvml.init_v2, nvml.ClockType, nvml.device_get_memory_info_v2
-        assert not [name for name in sys.modules if name == "numpy" or "_by_hand" in name]
+        added = set(sys.modules) - before - {"__future__"}
+        assert not [name for name in added if not name.startswith("cupola") or "_by_hand" in name], added
         """
     )
 

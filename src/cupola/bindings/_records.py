@@ -1,21 +1,21 @@
-"""The structs of the snake-case libraries. Each has a NumPy dtype, and some classes hold several in a row."""
+"""The structs of the snake-case libraries. Each has a NumPy dtype, and some classes hold several in a row.
+
+Making a function that returns a struct runs this file, so it imports next to nothing.
+"""
 
 from __future__ import annotations
-
-import ctypes
-import operator
-from copy import copy
-from functools import cache
-from typing import TYPE_CHECKING, Any, Self
 
 from .. import _engine
 from ._lazy import late
 from ._types import ADDRESS, integer
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any, Self
+
     from ._types import Types
 
-Spec = tuple[Any, ...]
+    Spec = tuple[Any, ...]
 
 # NumPy takes longer to import than all of Cupola, and most calls never need it.
 _dtype_of = late("_dtypes", "dtype_of")
@@ -31,6 +31,11 @@ class Record(_engine.Struct):
     _type: _engine.Type
     _layout: tuple[tuple[str, int, Spec], ...]
     _types: Types
+    _made_dtype: Any = None
+
+    if TYPE_CHECKING:
+
+        def __copy__(self) -> Self: ...
 
     def __new__(cls) -> Self:
         return cls._zeros(1)
@@ -41,7 +46,7 @@ class Record(_engine.Struct):
         view = cls._view(_checked_address(ptr), 1, readonly, owner)
         if owner is not None:
             return view
-        copied = copy(view)
+        copied = view.__copy__()
         return cls._view(copied.ptr, 1, True, copied) if readonly else copied
 
     @classmethod
@@ -53,9 +58,7 @@ class Record(_engine.Struct):
             raise ValueError(
                 f"the buffer has {view.nbytes} bytes, and a {cls.__name__} takes {cls._type.size}"
             )
-        slot = ctypes.c_uint64()
-        ADDRESS.write(ctypes.addressof(slot), view)
-        return cls._view(slot.value, count, view.readonly, view)
+        return cls._view(_address_of(view), count, view.readonly, view)
 
     @classmethod
     def from_data(cls, data: Any) -> Self:
@@ -63,9 +66,10 @@ class Record(_engine.Struct):
         return cls.from_buffer(_check_array(data, cls._dtype()))
 
     @classmethod
-    @cache
     def _dtype(cls) -> Any:
-        return _dtype_of(cls._layout, cls._type.size, cls._types)
+        if cls._made_dtype is None:
+            cls._made_dtype = _dtype_of(cls._layout, cls._type.size, cls._types)
+        return cls._made_dtype
 
     @property
     def ptr(self) -> int:
@@ -90,7 +94,7 @@ class Record(_engine.Struct):
         if value._count() not in (1, len(places)):
             raise ValueError(f"{value._count()} structs do not go into {len(places)}")
         # Through the engine, which keeps alive what the structs point to. The copy is for an overlap.
-        whole, source = _engine.Field(self._type, "[]", 0, self._type), copy(value)
+        whole, source = _engine.Field(self._type, "[]", 0, self._type), value.__copy__()
         for index, place in enumerate(places):
             whole.__set__(self._part(place, 1), source._part(index % source._count(), 1))
 
@@ -155,7 +159,7 @@ class Records(Record):
         if isinstance(key, str):
             return self._column(key)
         if not isinstance(key, slice):
-            return self._part(range(len(self))[operator.index(key)], 1)
+            return self._part(range(len(self))[key], 1)
         chosen = range(len(self))[key]
         if chosen.step == 1:
             return self._part(chosen.start, len(chosen))
@@ -166,9 +170,27 @@ class Records(Record):
 
 
 def _checked_address(ptr: int) -> int:
-    if not 0 <= operator.index(ptr) < 2**64:
+    if not hasattr(ptr, "__index__"):
+        raise TypeError(f"an address is an integer, not {type(ptr).__name__}")
+    if not 0 <= ptr.__index__() < 2**64:
         raise OverflowError(f"{ptr} is not an address")
-    return operator.index(ptr)
+    return ptr.__index__()
+
+
+class _Pointer(_engine.Struct):
+    """Room for one address."""
+
+    __slots__ = ()
+    _type: _engine.Type
+
+
+_Pointer._type = _engine.Type("struct", "pointer", 8, cls=_Pointer, family="pointer")
+
+
+def _address_of(view: memoryview) -> int:
+    slot = _Pointer._zeros(1)
+    ADDRESS.write(slot.getPtr(), view)
+    return int(ADDRESS.read(slot.getPtr()))
 
 
 def make_class(name: str, module: str, is_array_like: bool) -> Any:
@@ -232,7 +254,7 @@ class _Sequence:
             count = 0 if not address else 1 if count is None else count
             if room:
                 # The view must keep the array itself, which the field lets go of when it is assigned again.
-                owner = self._field.__get__(record)[0] if element[0] == "named" else copy(record)
+                owner = self._field.__get__(record)[0] if element[0] == "named" else record.__copy__()
         else:
             address, room = record.ptr + self._offset, self._spec[2]
         count = room if count is None else count if room is None else min(count, room)
