@@ -170,8 +170,9 @@ class Headers:
             if name in renamed and _VERSIONED.search(name):
                 continue
             declaration = {"kind": "function", "name": name, "symbol": function.spelling}
-            if name in per_thread and per_thread[name].spelling != function.spelling:
-                declaration["per_thread_symbol"] = per_thread[name].spelling
+            variant = per_thread.get(name, function)
+            if variant.spelling != function.spelling and not variant.is_definition():  # inline: no symbol
+                declaration["per_thread_symbol"] = variant.spelling
             base = _VERSIONED.sub("", function.spelling)
             if matches := releases.get((base, function.type.get_canonical().spelling)):
                 declaration["since"] = min(matches) if base == function.spelling else max(matches)

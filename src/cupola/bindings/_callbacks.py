@@ -15,6 +15,7 @@ import time
 from _ctypes import CFuncPtr
 from collections.abc import Callable
 from functools import cache
+from types import BuiltinMethodType, MethodType
 from typing import Any
 
 from .._engine import Type
@@ -111,7 +112,7 @@ def for_one_call(owner: Library, name: str, value: Any) -> Any:
     return _prototype(owner, name).pointer_to(value) if is_python_callable(value) else value
 
 
-_kept: dict[tuple[str, object], tuple[Any, int]] = {}
+_kept: dict[tuple[object, ...], tuple[Any, int]] = {}
 
 
 def callback_address(ctype: Type, prototype: str, function: Any) -> int:
@@ -119,8 +120,10 @@ def callback_address(ctype: Type, prototype: str, function: Any) -> int:
     if "(*)" not in prototype:
         raise TypeError(f"expected {ctype.name} or an integer, got {type(function).__name__}")
     # Each `thing.method` is a new object, but calls the same code on the same thing.
-    parts = (function.__self__, function.__func__) if hasattr(function, "__func__") else (function,)
-    key = ctype.name, tuple(map(id, parts))
+    if isinstance(function, MethodType):
+        key: tuple[object, ...] = ctype.name, id(function.__self__), id(function.__func__)
+    else:
+        key = ctype.name, function if isinstance(function, BuiltinMethodType) else id(function)
     if key not in _kept:
         owner = library(ctype.cls.__module__.rpartition(".")[2])
         pointer = _for_good(_prototype(owner, ctype.name).pointer_to(function))

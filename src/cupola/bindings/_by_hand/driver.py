@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         CU_DEV_SM_RESOURCE_GROUP_PARAMS,
         CUdevResource,
         CUfunction,
+        CUgraphicsResource,
         CUhostFn,
         CUkernel,
         CUlibrary,
@@ -56,6 +57,7 @@ _twins = Twins(
         host_function="CUhostFn",
         stream_callback="CUstreamCallback",
         graph_node="CUgraphNode",
+        graphics_resource="CUgraphicsResource",
         edge_data="CUgraphEdgeData",
         jit_option="CUjit_option",
         library_option="CUlibraryOption",
@@ -282,3 +284,21 @@ def cuDevSmResourceSplit(
 ) -> tuple[CUresult, list[CUdevResource], CUdevResource]:
     """Returns the groups and the remainder. What the split chose is written back into `groupParams`."""
     return _twins.split_resource("cuDevSmResourceSplit", nbGroups, input_, flags, groupParams)
+
+
+def cuGraphicsMapResources(
+    count: int,
+    resources: CUgraphicsResource | Sequence[CUgraphicsResource | int] | int,
+    hStream: CUstream | int | None,
+) -> tuple[CUresult]:
+    """Maps one resource, a list of them, or the array at an address."""
+    return _twins.map_resources("cuGraphicsMapResources", count, resources, hStream)
+
+
+def cuGraphicsUnmapResources(
+    count: int,
+    resources: CUgraphicsResource | Sequence[CUgraphicsResource | int] | int,
+    hStream: CUstream | int | None,
+) -> tuple[CUresult]:
+    """Unmaps one resource, a list of them, or the array at an address."""
+    return _twins.map_resources("cuGraphicsUnmapResources", count, resources, hStream)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         cudaError_t,
         cudaExtent,
         cudaFuncAttributes,
+        cudaGraphicsResource_t,
         cudaHostFn_t,
         cudaLibrary_t,
         cudaLogIterator,
@@ -44,6 +45,7 @@ _twins = Twins(
         host_function="cudaHostFn_t",
         stream_callback="cudaStreamCallback_t",
         graph_node="cudaGraphNode_t",
+        graphics_resource="cudaGraphicsResource_t",
         edge_data="cudaGraphEdgeData",
         jit_option="cudaJitOption",
         library_option="cudaLibraryOption",
@@ -273,3 +275,21 @@ def cudaDevSmResourceSplit(
 ) -> tuple[cudaError_t, list[cudaDevResource], cudaDevResource]:
     """Returns the groups and the remainder. What the split chose is written back into `groupParams`."""
     return _twins.split_resource("cudaDevSmResourceSplit", nbGroups, input_, flags, groupParams)
+
+
+def cudaGraphicsMapResources(
+    count: int,
+    resources: cudaGraphicsResource_t | Sequence[cudaGraphicsResource_t | int] | int,
+    stream: cudaStream_t | int | None,
+) -> tuple[cudaError_t]:
+    """Maps one resource, a list of them, or the array at an address."""
+    return _twins.map_resources("cudaGraphicsMapResources", count, resources, stream)
+
+
+def cudaGraphicsUnmapResources(
+    count: int,
+    resources: cudaGraphicsResource_t | Sequence[cudaGraphicsResource_t | int] | int,
+    stream: cudaStream_t | int | None,
+) -> tuple[cudaError_t]:
+    """Unmaps one resource, a list of them, or the array at an address."""
+    return _twins.map_resources("cudaGraphicsUnmapResources", count, resources, stream)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..._engine import Struct, Type
+from ..._engine import Handle, Struct, Type
 from .._callbacks import OneShot
 from .._library import Library
 from .._options import Options, value_type
@@ -20,6 +20,7 @@ class Names(NamedTuple):
     host_function: str
     stream_callback: str
     graph_node: str
+    graphics_resource: str
     edge_data: str
     jit_option: str
     library_option: str
@@ -81,6 +82,13 @@ class Twins:
             for first, element in zip(arrays, elements, strict=False)
         ]
         return (*result[:4], *lists, count)
+
+    def map_resources(self, name: str, count: int, resources: Any, stream: Any) -> Result:
+        """An int is the address of an array, as in C."""
+        if isinstance(resources, int):
+            element = self._type(self._names.graphics_resource)
+            resources = [element.read(resources + i * element.size) for i in range(count if resources else 0)]
+        return self.raw(name)(count, [resources] if isinstance(resources, Handle) else resources, stream)
 
     def dump_logs(self, name: str, iterator: Any, *rest: Any) -> Result:
         cls = self._type(self._names.log_iterator).cls
