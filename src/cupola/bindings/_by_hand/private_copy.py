@@ -2,7 +2,6 @@
 
 import os
 import struct
-import tempfile
 
 from ...pathfinder import _dlopen
 
@@ -22,6 +21,8 @@ def load_private_copy(path: str) -> int:
     try:
         return _load_from_memory(name, image)
     except (AttributeError, OSError):  # no memfd_create, no /proc, or a policy against running such files
+        import tempfile  # slow to import, and seldom needed
+
         with tempfile.NamedTemporaryFile(prefix=f"{name}-") as copy:
             copy.write(image)
             copy.flush()
