@@ -141,9 +141,6 @@ def _mismatch(name, arguments):
             return None
     if not isinstance(before, Exception) and before != after and agree(ours, before, exactly=False):
         return None
-    # Upstream starts with a null array here, which NVML may refuse.
-    if name == "device_get_gpu_instances" and isinstance(before, upstream.InvalidArgumentError):
-        return None
     return f"{name}{arguments}: {ours!r:.600} != {before!r:.600}"
 
 

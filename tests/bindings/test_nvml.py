@@ -102,10 +102,8 @@ def test_results_are_upstreams_but_for_its_faults(built):
         """,
     )
     assert differing == [
-        "device_get_gpu_instances",  # it passes a null array
         "device_get_vgpu_metadata",  # it does not make room for the opaque data
         "device_get_vgpu_type_supported_placements",  # it drops `mode`
-        "gpu_instance_get_compute_instances",
         "vgpu_instance_get_metadata",
         "vgpu_type_get_name",  # it keeps the NUL
     ]
@@ -241,9 +239,8 @@ def test_an_exception_survives_pickling():
     )
 
 
-def test_a_second_name_does_not_rename_an_exception():
-    assert nvml.NvmlTimeoutError is nvml.TimeoutError
-    assert nvml.TimeoutError.__name__ == "NvmlTimeoutError"
+def test_the_exceptions_that_shadow_builtins_have_second_names():
+    assert (nvml.TimeoutError, nvml.MemoryError) == (nvml.NvmlTimeoutError, nvml.NvmlMemoryError)
 
 
 def test_a_status_can_be_checked_by_hand():
@@ -294,13 +291,15 @@ def test_no_name_is_public_by_accident():
     }
 
 
-def test_a_first_name_loads_neither_numpy_nor_the_companion():
+def test_a_first_name_loads_no_other_package_and_not_the_companion():
     run_python(
         """
         import sys
+        before = set(sys.modules)
         from cupola.bindings import nvml
         nvml.init_v2, nvml.ClockType, nvml.device_get_memory_info_v2
-        assert not [name for name in sys.modules if name == "numpy" or "_by_hand" in name]
+        added = set(sys.modules) - before - {"__future__"}
+        assert not [name for name in added if not name.startswith("cupola") or "_by_hand" in name], added
         """
     )
 

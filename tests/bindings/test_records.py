@@ -26,6 +26,7 @@ def test_the_same_bytes_read_as_upstream_reads_them(name):
     ours, theirs = (getattr(module, name).from_buffer(contents) for module in (nvml, upstream))
     assert hasattr(ours, "__len__") == hasattr(theirs, "__len__") or name == "GpuFabricClique_v1"
     assert name in repr(ours)
+    # Upstream shows only the first clique, and a null name space as "".
     if name not in ("GpuFabricClique_v1", "GpuFabricInfo_v4", "GetMemoryLimits_v1", "SetMemoryLimits_v1"):
         assert agree(plain(ours), plain(theirs))
 
@@ -64,13 +65,23 @@ def test_views_share_memory(module):
     data = np.zeros(1, module.memory_dtype)
     views = [
         module.Memory.from_data(data),
-        module.Memory.from_ptr(data.ctypes.data),
+        module.Memory.from_ptr(data.ctypes.data, owner=data),
         module.Memory.from_buffer(data.view("u1")),
     ]
     views[0].used = 5
     assert [view.used for view in views] == [5, 5, 5]
     assert views[0] == views[1] != module.Memory()
     assert int(views[2]) == data.ctypes.data
+
+
+@both
+def test_an_address_with_no_owner_is_copied_unless_the_class_is_array_like(module):
+    memory, processes = module.Memory(), module.ProcessInfo(2)
+    memory.used = 5
+    copied = module.Memory.from_ptr(memory.ptr)
+    memory.used = 6
+    assert copied.used == 5
+    assert module.ProcessInfo.from_ptr(processes.ptr, 2).ptr == processes.ptr
 
 
 @both
