@@ -31,6 +31,8 @@ typedef struct {
     bool keeps_gil, linked;
     bool reuses_result; /* see reused_result() */
     PyObject *last_result;
+    int struct_output;     /* the argument that is the only output and a struct, or -1 */
+    Struct *last_struct;   /* see prepare_struct_output() */
     Type *status, *result; /* `result` is NULL where the function returns its status */
     PyObject *success;     /* `(SUCCESS,)` */
     PyObject *fail;        /* the checked face: (name, status, arguments) -> exception */
@@ -47,6 +49,7 @@ typedef struct {
     Value cells[MAX_ARGUMENTS]; /* what a slot points to; for an output struct or array, the Struct */
     Type *types[MAX_ARGUMENTS]; /* outputs only */
     Py_ssize_t extents[MAX_ARGUMENTS];
+    Struct *made; /* for `struct_output` */
     Scratch scratch;
 } Call;
 
@@ -212,10 +215,33 @@ static __attribute__((noinline)) int prepare_all_linked(Function *self, Call *ca
     return 0;
 }
 
+/* Refills the last struct if the caller has let go of it, which spares a poll of NVML two allocations. */
+static inline int prepare_struct_output(Function *self, Call *call, int i) {
+    Type *type = call->types[i] = self->arguments[i].type;
+    Struct *made = self->last_struct;
+    if (made && Py_REFCNT(made) == 1 && !made->kept && Py_IS_TYPE(made, type->cls)) {
+        Py_INCREF(made);
+        memset(made->data, 0, (size_t)type->size);
+        if (type->version)
+            write_integer(made->data, 4, type->version);
+    } else {
+        if (!(made = new_struct(type)))
+            return -1;
+#ifndef Py_GIL_DISABLED
+        Py_XSETREF(self->last_struct, (Struct *)Py_NewRef(made));
+#endif
+    }
+    call->cells[i].p = call->made = made;
+    call->slots[i].p = made->data;
+    return 0;
+}
+
 static inline int prepare_all(Function *self, Call *call, PyObject *const *args) {
     for (int i = 0; i < self->count; i++) {
         const Argument *argument = &self->arguments[i];
-        if (!prepare_plain(argument, call, i, args) && UNLIKELY(prepare(argument, call, i, args) < 0))
+        if (!prepare_plain(argument, call, i, args) &&
+            UNLIKELY((i == self->struct_output ? prepare_struct_output(self, call, i)
+                                               : prepare(argument, call, i, args)) < 0))
             return blame(self, i);
     }
     return self->linked ? prepare_all_linked(self, call, args) : 0;
@@ -341,6 +367,7 @@ static PyObject *function_call(Function *self, PyObject *const *args, size_t fla
     _Alignas(8) char stack[STACK_BYTES];
     PyObject *kept = NULL, *result = NULL;
     call.scratch = (Scratch){&kept, stack, stack + STACK_BYTES, -1};
+    call.made = NULL;
     Symbol symbol = self->symbol;
     if (prepare_all(self, &call, args) == 0 && (symbol || (symbol = resolve(self)))) {
         PyThreadState *thread = self->keeps_gil ? NULL : PyEval_SaveThread();
@@ -351,6 +378,7 @@ static PyObject *function_call(Function *self, PyObject *const *args, size_t fla
                  : UNLIKELY(returned.i4 != 0) ? failed(self, &returned, args)
                                               : succeeded(self, &call);
     }
+    Py_XDECREF(call.made);
     Py_XDECREF(kept);
     return result;
 }
@@ -431,6 +459,8 @@ static PyObject *function_new(PyTypeObject *cls, PyObject *args, PyObject *Py_UN
     self->result = result == Py_None ? NULL : (Type *)result;
     self->fail = self->fail == Py_None ? NULL : self->fail;
     const Argument *only = &self->arguments[self->returned[0]];
+    bool is_struct_output = self->outputs == 1 && only->mode == OUT && is_kind(only->type, &struct_kind);
+    self->struct_output = is_struct_output ? self->returned[0] : -1;
     self->reuses_result =
         CAN_REUSE_RESULTS && !self->fail && self->outputs == 1 &&
         (only->mode == KEYED_OUT || (only->mode == OUT && !is_kind(only->type, &struct_kind)));
@@ -441,6 +471,7 @@ static void function_dealloc(Function *self) {
     Py_XDECREF(self->description);
     Py_XDECREF(self->success);
     Py_XDECREF(self->last_result);
+    Py_XDECREF(self->last_struct);
     Py_TYPE(self)->tp_free(self);
 }
 

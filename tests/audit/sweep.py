@@ -127,6 +127,8 @@ class _FunctionSweep:
 
     def _try(self, given, what):
         """Returns whether the call got as far as the library, or needs none."""
+        if self._public.endswith("apResources") and isinstance(given["resources"], int):
+            return False  # a raw address, which these read themselves
         self._note(f"{self._public}({what})")
         self._strict.symbol, self._recorder.errors = self._symbol, []
         self._strict.given = {

@@ -55,3 +55,14 @@ def test_a_reference_refuses_a_read_only_struct_and_a_negative_address():
         function(1, nvml.ClockOffset_v1.from_buffer(frozen))
     with pytest.raises(OverflowError):
         function(1, -1)
+
+
+def test_a_struct_output_is_reused_only_once_the_caller_has_let_go_of_it():
+    query = stub("driver", "cuArrayGetMemoryRequirements")
+    held = query(0, 0)[1]
+    held.size = 5
+    dropped = query(0, 0)[1]
+    dropped.size = 7
+    del dropped
+    fresh = query(0, 0)[1]
+    assert (held.size, fresh.size) == (5, 0)
