@@ -9,10 +9,10 @@ from cupola.bindings.checked import driver
 from cupola.core import Device
 from cupola.pathfinder._gpu import why_no_gpu
 
-from . import calls, cpu_device, imports
+from . import calls, cpu_device, imports, pathfinder
 from .results import Figure, table
 
-PARTS = ("calls", "imports", "cpu-device")
+PARTS = ("calls", "imports", "pathfinder", "cpu-device")
 
 
 def main() -> None:
@@ -34,6 +34,8 @@ def main() -> None:
         figures += calls.run(options.rounds)
     if "imports" in parts:
         figures += imports.run(rounds=7)
+    if "pathfinder" in parts:
+        figures += pathfinder.run()
     if "cpu-device" in parts:
         figures += cpu_device.run()
     print(f"{machine}\n\n{table(figures)}")

@@ -1,5 +1,6 @@
 """The time to import pathfinder and load NVRTC, less the time inside `dlopen`."""
 
+import importlib
 import statistics
 import subprocess
 import sysconfig
@@ -7,8 +8,6 @@ import tempfile
 import venv
 from collections.abc import Iterator
 from pathlib import Path
-
-import cupola
 
 from .results import Figure
 
@@ -38,9 +37,8 @@ def _environment(root: Path, others: int) -> Path:
     """The Python of a new environment with the CUDA wheels, both pathfinders and `others` empty packages."""
     venv.create(root, symlinks=True)
     site = Path(sysconfig.get_path("purelib", "venv", {"base": root}))
-    for name in ("cuda", "nvidia"):
-        (site / name).symlink_to(Path(sysconfig.get_path("purelib"), name))
-    (site / "cupola").symlink_to(Path(cupola.__file__).parent)
+    for name in ("cuda", "nvidia", "cupola"):
+        (site / name).symlink_to(next(iter(importlib.import_module(name).__path__)))
     for number in range(others):
         (site / f"package{number}").mkdir()
         (site / f"package{number}-1.0.dist-info").mkdir()

@@ -19,7 +19,7 @@ import numpy as _np
 import typing_extensions as _te
 
 from cupola import _engine
-from cupola.bindings import _records
+from cupola.bindings import _records, driver as _driver
 from cupola.bindings._by_hand import {library} as _hand
 
 _G = _t.TypeVar("_G")
@@ -111,6 +111,8 @@ class _Writer:
     def _definition(self, key: str) -> Iterator[str]:
         name, variants = self._class(key), self._variants(key)
         match variants[0]:
+            case _ if in_driver := self._table[".driver_types"][1].get(key):
+                yield f"{name} = _driver.{in_driver}"
             case ("alias", target):
                 yield f"{name} = {self._class(target)}"
             case ("subclass", target):

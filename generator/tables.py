@@ -1,7 +1,7 @@
 """Builds the table that cupola.bindings reads: one entry per C name, both lines merged.
 
-Two more kinds of key have a dot: "X.values" has the types that go with the members of the enum X, and
-".library" has the status type and the public names.
+Some more keys have a dot: "X.values" has the types that go with the members of the enum X, ".library" the
+status type and the public names, and ".driver_types" the types whose class is the driver's.
 """
 
 import marshal
@@ -45,6 +45,7 @@ def build(folder: Path, library: str) -> Table:
                 problems.append(str(error))
     table = {name: _merged(by_line) for name, by_line in variants.items()}
     names |= {name: ("extra", name) for name in overrides.section("extras")}
+    table[".driver_types"] = ("library", overrides.section("driver_types"))
     table[".library"] = ("library", types.status(facts["status"]), naming.is_snake, names)
     problems += [
         f"{argument[2][1]} keys a value, so it needs [values.{argument[2][1]}]"

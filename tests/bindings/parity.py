@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import json
+import re
 import sys
 
 MODULES = ("driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml", "cudla", "utils")
@@ -18,21 +19,16 @@ def parameters(function):
     return [(each.name, each.default) for each in inspect.signature(function).parameters.values()]
 
 
-def compare_instances(name, ours, theirs, count):
-    """Follows nested structs, whose classes may have no name."""
+def compare_fields(name, ours, theirs, count):
+    """Follows nameless nested structs through upstream's docstrings, since reading some of its fields crashes."""
+    nested = dict(re.findall(r"(\w+) : (anon_\w+)", theirs.__doc__ or ""))
     for field in (field for field in dir(theirs) if not field.startswith("_")):
         count.append(1)
-        if not hasattr(type(ours), field):
+        if not hasattr(ours, field):
             yield f"{name}.{field}"
-        elif type(inner := getattr_or_none(theirs, field)).__name__.startswith("anon_"):
-            yield from compare_instances(f"{name}.{field}", getattr(ours, field), inner, count)
-
-
-def getattr_or_none(instance, field):
-    try:
-        return getattr(instance, field) if hasattr(instance, "getPtr") else None
-    except ValueError:  # an enum with no member for 0
-        return None
+        elif field in nested:
+            inner = getattr(sys.modules[theirs.__module__], nested[field])
+            yield from compare_fields(f"{name}.{field}", type(getattr(ours(), field)), inner, count)
 
 
 def compare(name, ours, theirs, count):
@@ -45,7 +41,7 @@ def compare(name, ours, theirs, count):
     elif isinstance(theirs, type):
         if hasattr(theirs, "__len__") != hasattr(ours, "__len__"):
             yield f"{name} length"
-        yield from compare_instances(name, ours(), theirs(), count)
+        yield from compare_fields(name, ours, theirs, count)
     elif callable(theirs):
         if parameters(ours) != parameters(theirs):
             yield f"{name}()"

@@ -11,7 +11,7 @@ from generator.__main__ import write_build
 
 GOOD = """
 from typing import assert_type
-from cupola.bindings import driver, nvjitlink
+from cupola.bindings import driver, nvjitlink, nvml, runtime
 from cupola.bindings.checked import driver as checked
 
 status, stream = driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
@@ -21,6 +21,8 @@ config = driver.CUlaunchConfig()
 config.hStream, config.attrs = 0, [driver.CUlaunchAttribute()]
 assert_type(config.attrs[0].value.clusterDim.x, int)
 assert_type(nvjitlink.create(1, ["-arch=sm_90"]), int)
+runtime.cudaStreamSynchronize(stream)
+assert_type(nvml.device_get_memory_info_v2(nvml.device_get_handle_by_index_v2(0)).used, int)
 checked.cuModuleLoadDataEx(b"", 0, None, None)
 """
 BAD = [

@@ -7,20 +7,6 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-# The runtime's names for the driver's own C types. Programs test `isinstance(stream, driver.CUstream)` on
-# what the runtime gave them, so each pair is one class.
-DRIVER_CLASSES = {
-    "cudaEglStreamConnection": "CUeglStreamConnection",
-    "cudaEvent_t": "CUevent",
-    "cudaFunction_t": "CUfunction",
-    "cudaGraphExec_t": "CUgraphExec",
-    "cudaGraphNode_t": "CUgraphNode",
-    "cudaGraph_t": "CUgraph",
-    "cudaMemPool_t": "CUmemoryPool",
-    "cudaStream_t": "CUstream",
-    "cudaUserObject_t": "CUuserObject",
-}
-
 
 class _UpToNul(property):
     """A `char[n]` field that holds text. It reads as the bytes before the first NUL."""

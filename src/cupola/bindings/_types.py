@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._engine import Field, Type, handle_class
-from ._adjustments import DRIVER_CLASSES, adjust
+from ._adjustments import adjust
 from ._enums import make_enum
 from ._lazy import sibling
 from ._structs import Struct
@@ -87,8 +87,8 @@ class Types:
             return self._named.get(name) or self._make(name)
 
     def _make(self, name: str) -> Type:
-        if name in DRIVER_CLASSES:
-            shared: Type = sibling("_library").library("driver").types.named(DRIVER_CLASSES[name])
+        if in_driver := self._entry(".driver_types")[1].get(name):
+            shared: Type = sibling("_library").library("driver").types.named(in_driver)
             return self._named.setdefault(name, shared)
         match self._entry(name):
             case ("alias", target):

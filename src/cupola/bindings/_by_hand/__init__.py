@@ -26,7 +26,9 @@ def public_form(owner: Library, name: str, how: bool | str, checked: bool) -> An
     made = _sized(owner, name, how) if isinstance(how, str) else getattr(owner.companion(), name)
     if made is sizeof or not isinstance(made, FunctionType | type):
         return made
-    made.__module__, made.__name__, made.__qualname__ = owner.module, name, name
+    made.__module__ = owner.module
+    if isinstance(made, FunctionType):  # a class may have a second name, and keeps its first
+        made.__name__ = made.__qualname__ = name
     if getattr(made, "has_no_status", False):
         return made
     if getattr(made, "shows_raw_signature", False):
