@@ -71,6 +71,13 @@ class Plan:
         expect(mode in (*INPUTS, *OUTPUTS, "constant"), f"the audit does not know the mode {mode}")
         if mode == "constant":
             self.arrivals[index] = ctype, argument.bias
+        elif spec[0] == "kernel_params":
+            expect(ctype.kind == "pointer" and ctype.target.kind == "pointer", "the header has no `void **`")
+            long = CType("int", 8, signed=True)
+            numbers = [self.samples.number(long) for _ in range(3)]
+            self.inputs[index] = numbers, [ctypes.c_int64] * 3
+            pointers = CType("pointer", 8, target=CType("pointer", 8, target=long))
+            self.arrivals[index] = pointers, [[number] for number in numbers]
         elif mode in ("in", "value"):
             self.inputs[index], seen = self._make(index, spec, ctype, length)
             self.arrivals[index] = (

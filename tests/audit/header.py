@@ -54,6 +54,7 @@ class Prototype:
 class Header:
     functions: dict = field(default_factory=dict)  # symbol -> Prototype
     per_thread_functions: dict = field(default_factory=dict)  # the symbols that PER_THREAD adds
+    inline: set = field(default_factory=set)  # the wrappers that PER_THREAD adds around a plain symbol
     types: dict = field(default_factory=dict)  # typedef name or tag -> CType
     tags: dict = field(default_factory=dict)  # a name that C knows only as a tag -> its keyword
     enums: list = field(default_factory=list)  # each {member: (value, comment)}
@@ -114,8 +115,10 @@ def read(library, line):
     visit(parse(), {})
     header.tags = {name: word for name, word in header.tags.items() if name not in typedefs}
     records = {}
-    for cursor in filter(is_exported, parse(PER_THREAD).get_children()):
-        if cursor.spelling not in header.functions:
+    for cursor in parse(PER_THREAD).get_children():
+        if cursor.kind == CursorKind.FUNCTION_DECL and cursor.is_definition():
+            header.inline.add(cursor.spelling)
+        elif is_exported(cursor) and cursor.spelling not in header.functions:
             header.per_thread_functions[cursor.spelling] = _prototype(cursor, records)
     return header
 

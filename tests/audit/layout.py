@@ -17,14 +17,7 @@ def audit(library, line, header, declarations):
     """What the compiler denies, and what the headers have that the model lacks."""
     spell = _speller(header, declarations)
     facts = [fact for declaration in declarations for fact in _facts(declaration, spell)]
-    per_thread = [
-        (
-            f"{d['name']}: per-thread symbol",
-            f'LINKS_TO({d["name"]}, "{d.get("per_thread_symbol", d["symbol"])}")',
-        )
-        for d in declarations
-        if d["kind"] == "function"
-    ]
+    per_thread = [_per_thread_fact(d, header) for d in declarations if d["kind"] == "function"]
     return [
         *_denied(library, line, facts),
         *_denied(library, line, per_thread, PER_THREAD),
@@ -85,6 +78,18 @@ def _facts(declaration, spell):
             yield f"{name}: symbol", f'LINKS_TO({name}, "{declaration["symbol"]}")'
         case kind:
             raise AssertionError(f"{name}: the audit does not know how to confirm a {kind}")
+
+
+def _per_thread_fact(function, header):
+    """An inline wrapper is no symbol, so the model must then have only the plain one."""
+    name, own = function["name"], function.get("per_thread_symbol")
+    symbols = (
+        {own} - header.inline
+        if own
+        else {function["symbol"], *(s for s in header.inline if s.startswith(name))}
+    )
+    tests = [f'LINKS_TO({name}, "{symbol}")' for symbol in symbols]
+    return f"{name}: per-thread symbol", " || ".join(tests) or "0"
 
 
 def _denied(library, line, facts, *extra):

@@ -26,7 +26,8 @@ def build(root, library, line):
         if not (folder / "header.pickle").exists():
             header = headers.read(library, line)
             _compile(folder, library, line, header)
-            links = [_links(library, line), _links(library, line, headers.PER_THREAD)]
+            plain, per_thread = _links(library, line), _links(library, line, headers.PER_THREAD)
+            links = [plain, {n: plain[n] if s in header.inline else s for n, s in per_thread.items()}]
             (folder / "header.pickle").write_bytes(pickle.dumps((header, links)))
     return *pickle.loads((folder / "header.pickle").read_bytes()), folder / "recorder.so"
 

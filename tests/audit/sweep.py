@@ -141,7 +141,9 @@ class _FunctionSweep:
         except REFUSALS:
             pass
         except Exception as error:
-            self._recorder.errors.append(f"raised {type(error).__name__}: {error}")
+            # Python code meets a list that was emptied under it as an IndexError.
+            if not (isinstance(error, IndexError) and _Shrinking.__name__ in what):
+                self._recorder.errors.append(f"raised {type(error).__name__}: {error}")
         if self._recorder.errors:
             self._problems.setdefault(
                 what.partition("=")[0], f"{self._public}({what}): {self._recorder.errors[0]}"

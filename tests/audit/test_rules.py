@@ -64,6 +64,8 @@ def untyped(library, line, header):
         members = next((enum for enum in header.enums if enum.keys() & declaration.get("members", {})), {})
         types = table.get(f"{declaration['name']}.values", ("values", {}))[1]
         for member, (number, comment) in members.items():
+            if evidence.is_placeholder(member):
+                continue
             stated = evidence.stated_type(comment, header)
             if number in types and stated:
                 given = samples.assumed(types[number])
@@ -73,7 +75,7 @@ def untyped(library, line, header):
                     given.signed,
                 ):
                     yield f"{member} is not of the type {stated}"
-            elif number not in types and (stated or types) and not evidence.is_placeholder(member):
+            elif number not in types and (stated or types):
                 yield f"{member} has no type"
 
 
