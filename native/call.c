@@ -138,6 +138,7 @@ static inline bool prepare_plain(const Argument *argument, Call *call, int i, Py
     if (!PyLong_Check(value) || !read_long(value, &number))
         return false;
     call->slots[i].i8 = number;
+    call->extents[i] = -1;
     return number >= argument->least && number <= argument->most;
 }
 
@@ -237,14 +238,17 @@ static inline int prepare_struct_output(Function *self, Call *call, int i) {
 }
 
 static inline int prepare_all(Function *self, Call *call, PyObject *const *args) {
+    bool all_plain = true; /* then every pointer is a raw address, and there is no length to check */
     for (int i = 0; i < self->count; i++) {
         const Argument *argument = &self->arguments[i];
-        if (!prepare_plain(argument, call, i, args) &&
-            UNLIKELY((i == self->struct_output ? prepare_struct_output(self, call, i)
+        if (prepare_plain(argument, call, i, args))
+            continue;
+        all_plain = false;
+        if (UNLIKELY((i == self->struct_output ? prepare_struct_output(self, call, i)
                                                : prepare(argument, call, i, args)) < 0))
             return blame(self, i);
     }
-    return self->linked ? prepare_all_linked(self, call, args) : 0;
+    return self->linked && !all_plain ? prepare_all_linked(self, call, args) : 0;
 }
 
 /* ---- results ---- */
@@ -369,8 +373,10 @@ static PyObject *function_call(Function *self, PyObject *const *args, size_t fla
     call.scratch = (Scratch){&kept, stack, stack + STACK_BYTES, -1};
     call.made = NULL;
     Symbol symbol = self->symbol;
+    /* Even a pure getter may have to start its library the first time. */
+    bool keeps_gil = self->keeps_gil && symbol;
     if (prepare_all(self, &call, args) == 0 && (symbol || (symbol = resolve(self)))) {
-        PyThreadState *thread = self->keeps_gil ? NULL : PyEval_SaveThread();
+        PyThreadState *thread = keeps_gil ? NULL : PyEval_SaveThread();
         Value returned = self->shape(symbol, call.slots);
         if (thread)
             PyEval_RestoreThread(thread);
@@ -409,9 +415,8 @@ static int add_argument(Function *self, PyObject *row) {
         argument->least = argument->type->least;
         argument->most = argument->type->most;
         argument->takes_handle = handle ? argument->type->cls : NULL;
-        argument->takes_int = argument->link < 0 && !argument->bias &&
-                              (handle || argument->type->kind.store == store_integer ||
-                               argument->type->kind.store == store_address);
+        argument->takes_int = handle || argument->type->kind.store == store_integer ||
+                              argument->type->kind.store == store_address;
     }
     bool is_output = m == OUT || m == KEYED_OUT || m == OUT_ARRAY;
     argument->source = is_output || m == CONSTANT ? -1 : self->inputs++;

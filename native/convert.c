@@ -335,6 +335,8 @@ static PyObject *type_new(PyTypeObject *cls, PyObject *args, PyObject *keywords)
         PyUnicode_InternInPlace(&self->family);
     if (Py_XNewRef((PyObject *)self->cls))
         Py_INCREF(self); /* instances borrow it */
+    if (self->cls && is_kind(self, &struct_kind))
+        speed_up_struct_class(self->cls);
     if (self->cls && is_kind(self, &struct_kind)) {
         Type *base = type_of_class(self->cls); /* only inherited, so far */
         PyErr_Clear();
@@ -354,8 +356,8 @@ static void type_dealloc(Type *self) {
 
 Type *type_of_class(PyTypeObject *cls) {
     PyObject *type = PyObject_GetAttr((PyObject *)cls, names._type);
-    bool fits = type && Py_IS_TYPE(type, &TypeType) && ((Type *)type)->cls &&
-                PyType_IsSubtype(cls, ((Type *)type)->cls);
+    PyTypeObject *made_for = type && Py_IS_TYPE(type, &TypeType) ? ((Type *)type)->cls : NULL;
+    bool fits = made_for == cls || (made_for && PyType_IsSubtype(cls, made_for));
     Py_XDECREF(type);
     if (!fits)
         PyErr_Format(PyExc_TypeError, "%s does not stand for a C type", cls->tp_name);

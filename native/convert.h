@@ -60,7 +60,8 @@ struct Struct {
     Py_ssize_t size;
     Struct *root;     /* the struct that this is a view into, or NULL */
     PyObject *kept;   /* roots only; see Scratch */
-    void *allocation; /* NULL for views */
+    void *allocation; /* NULL for views, and for what fits in `small` */
+    char small[72];
     bool readonly;
 };
 
@@ -152,6 +153,9 @@ Type *type_of_class(PyTypeObject *cls);
 int keep(Scratch *scratch, void *pointer, PyObject *object);
 
 PyObject *handle_class(PyObject *module, PyObject *name);
+void speed_up_struct_class(PyTypeObject *cls);
+int set_struct_attribute(PyObject *object, PyObject *name, PyObject *value);
+int add_field(Field *field);
 Struct *new_struct(Type *type);
 Struct *new_block(Type *type, Py_ssize_t count, Py_ssize_t size, Py_ssize_t align);
 Struct *as_struct(Type *type, PyObject *value);

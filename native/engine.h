@@ -76,6 +76,7 @@ static inline bool is_instance(PyObject *value, PyTypeObject *base) {
 #define SIGNATURES(X) \
     X(record, "event options") \
     X(close, "stream") \
+    X(view, "_ptr") \
     X(allocate, "size stream") \
     X(create_event, "options") \
     X(launch, "stream config kernel") \

@@ -6,13 +6,15 @@ static Struct *allocate(PyTypeObject *cls, Type *type, Py_ssize_t size, Py_ssize
     Struct *self = (Struct *)cls->tp_alloc(cls, 0);
     if (!self)
         return NULL;
-    if (!(self->allocation = PyMem_Calloc(1, (size_t)(size + align)))) {
+    char *room = self->small;
+    if (size + align > (Py_ssize_t)sizeof self->small &&
+        !(room = self->allocation = PyMem_Calloc(1, (size_t)(size + align)))) {
         Py_DECREF(self);
         return (Struct *)PyErr_NoMemory();
     }
     self->type = (Type *)Py_XNewRef((PyObject *)type);
     self->size = size;
-    self->data = (char *)self->allocation + (-(uintptr_t)self->allocation & (uintptr_t)(align - 1));
+    self->data = room + (-(uintptr_t)room & (uintptr_t)(align - 1));
     return self;
 }
 
@@ -177,7 +179,7 @@ int check_counts(Struct *value) {
 }
 
 /* Tells a struct's type of a new field. One that is made again, or only for a moment, adds nothing. */
-static int add_field(Field *field) {
+int add_field(Field *field) {
     Type *owner = field->owner->definition;
     if (!owner || field->type == field->owner)
         return 0;
@@ -231,6 +233,28 @@ static PyObject *struct_new(PyTypeObject *cls, PyObject *args, PyObject *keyword
         return NULL;
     return (PyObject *)(data ? new_view(cls, type, data, NULL)
                              : allocate(cls, type, type->size, type->align));
+}
+
+/* `Class()` with none of the tuples that tp_new needs. Subclasses do not inherit it. */
+static PyObject *struct_call(PyObject *cls, PyObject *const *args, size_t flags, PyObject *keywords) {
+    Py_ssize_t count = PyVectorcall_NARGS(flags);
+    if (!count && !keywords) {
+        Type *type = type_of_class((PyTypeObject *)cls);
+        return type ? (PyObject *)allocate((PyTypeObject *)cls, type, type->size, type->align) : NULL;
+    }
+    PyObject *pointer;
+    if (bind_arguments(((PyTypeObject *)cls)->tp_name, signatures.view, 1, args, count, keywords, &pointer) <
+        0)
+        return NULL;
+    PyObject *packed = PyTuple_Pack(1, pointer);
+    PyObject *made = packed ? struct_new((PyTypeObject *)cls, packed, NULL) : NULL;
+    Py_XDECREF(packed);
+    return made;
+}
+
+void speed_up_struct_class(PyTypeObject *cls) {
+    if (cls->tp_new == struct_new)
+        cls->tp_vectorcall = struct_call;
 }
 
 static PyObject *struct_zeros(PyTypeObject *cls, PyObject *number) {
@@ -316,6 +340,7 @@ PyTypeObject StructType = {
     .tp_basicsize = sizeof(Struct),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
     .tp_new = struct_new,
+    .tp_setattro = set_struct_attribute,
     .tp_traverse = (traverseproc)struct_traverse,
     .tp_dealloc = (destructor)struct_dealloc,
     .tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = (getbufferproc)struct_buffer},
@@ -327,90 +352,4 @@ PyTypeObject StructType = {
                                   {"_has_pointers", METHOD(struct_has_pointers), METH_NOARGS, NULL},
                                   {"__copy__", METHOD(struct_copy), METH_NOARGS, NULL},
                                   {0}},
-};
-
-/* ---- the descriptor of one field ---- */
-
-static PyObject *field_new(PyTypeObject *cls, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    Field given;
-    if (!PyArg_ParseTuple(args, "O!UnO!", &TypeType, &given.owner, &given.name, &given.offset, &TypeType,
-                          &given.type))
-        return NULL;
-    Field *self = (Field *)cls->tp_alloc(cls, 0);
-    if (self) {
-        self->name = Py_NewRef(given.name);
-        self->owner = (Type *)Py_NewRef(given.owner);
-        self->type = (Type *)Py_NewRef(given.type);
-        self->offset = given.offset;
-        if (add_field(self) < 0)
-            Py_CLEAR(self);
-    }
-    return (PyObject *)self;
-}
-
-static void field_dealloc(Field *self) {
-    Py_DECREF(self->name);
-    Py_DECREF(self->owner);
-    Py_DECREF(self->type);
-    Py_TYPE(self)->tp_free(self);
-}
-
-static PyObject *field_get(Field *self, PyObject *object, PyObject *Py_UNUSED(cls)) {
-    if (!object)
-        return Py_NewRef(self);
-    Struct *holder = as_struct(self->owner, object);
-    if (!holder)
-        return NULL;
-    if (UNLIKELY(holder->size != self->owner->size))
-        return PyObject_CallMethod(object, "_column", "O", self->name);
-    PyObject *value;
-    Py_BEGIN_CRITICAL_SECTION(root_of(holder));
-    value = self->type->kind.load(self->type, holder->data + self->offset, root_of(holder));
-    Py_END_CRITICAL_SECTION();
-    if (value && self->type->element)
-        Py_SETREF(value, PyObject_CallFunctionObjArgs(hooks.live_list, value, object, self->name, NULL));
-    return value;
-}
-
-static int field_set(Field *self, PyObject *object, PyObject *value) {
-    Struct *holder = as_struct(self->owner, object);
-    if (!holder)
-        return -1;
-    if (!value) {
-        PyErr_SetString(PyExc_AttributeError, "a struct field cannot be deleted");
-        return -1;
-    }
-    if (UNLIKELY(holder->readonly)) {
-        PyErr_Format(PyExc_ValueError, "this %U is read-only", holder->type->name);
-        return -1;
-    }
-    if (UNLIKELY(holder->size != self->owner->size)) {
-        PyObject *done = PyObject_CallMethod(object, "_set_column", "OO", self->name, value);
-        Py_XDECREF(done);
-        return done ? 0 : -1;
-    }
-    int result;
-    Scratch scratch = {.kept = &root_of(holder)->kept};
-    Py_BEGIN_CRITICAL_SECTION(root_of(holder));
-    result = self->type->kind.store(self->type, value, holder->data + self->offset, &scratch);
-    Py_END_CRITICAL_SECTION();
-    if (result < 0)
-        prefix_error("%U.%U", holder->type->name, self->name);
-    return result;
-}
-
-static PyObject *field_is_list(Field *self, void *Py_UNUSED(closure)) {
-    return PyBool_FromLong(is_kind(self->type, &list_kind));
-}
-
-PyTypeObject FieldType = {
-    TYPE_HEAD,
-    .tp_name = "cupola._engine.Field",
-    .tp_basicsize = sizeof(Field),
-    .tp_flags = Py_TPFLAGS_DEFAULT,
-    .tp_new = field_new,
-    .tp_dealloc = (destructor)field_dealloc,
-    .tp_descr_get = (descrgetfunc)field_get,
-    .tp_descr_set = (descrsetfunc)field_set,
-    .tp_getset = (PyGetSetDef[]){{"is_list", (getter)field_is_list, NULL, NULL, NULL}, {0}},
 };

@@ -24,6 +24,13 @@ def test_a_transfer_must_fit_a_host_buffer():
         cufile.read(0, bytearray(8), 4, 0, 6)
 
 
+def test_arrays_must_be_as_long_as_their_counts_say():
+    with pytest.raises(ValueError, match="has 8 bytes, but len asks for 16"):
+        cufile.set_parameter_posix_pool_slab_array(np.zeros(2, np.uint64), np.zeros(1, np.uint64), 2)
+    with pytest.raises(ValueError, match="has 1 items, but nr asks for 2"):
+        cufile.batch_io_get_status(0, 1, np.array([2], np.uint32), cufile.IOEvents(1), 0)
+
+
 @pytest.mark.gpu
 @pytest.mark.skipif(not os.path.isdir("/run/udev"), reason="cuFile asks udev about the file's volume")
 def test_a_write_and_a_read_round_trip(stream, tmp_path, monkeypatch):

@@ -13,11 +13,13 @@ from cupola import pathfinder
 
 upstream = pytest.importorskip("cuda.pathfinder")
 
-PUBLIC = [name for name in dir(upstream) if not name.startswith("_")]
+PUBLIC = [name for name in dir(upstream) if not name.startswith(("_", "@"))]
 
 
 def test_the_public_names_are_upstreams():
-    assert sorted(pathfinder.__all__) == PUBLIC == [n for n in dir(pathfinder) if not n.startswith("_")]
+    assert (
+        sorted(pathfinder.__all__) == PUBLIC == [n for n in dir(pathfinder) if not n.startswith(("_", "@"))]
+    )
 
 
 @pytest.mark.parametrize("name", PUBLIC)

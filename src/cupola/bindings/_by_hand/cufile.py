@@ -1,12 +1,15 @@
 """cuFile's companion."""
 
+import ctypes
 import os
+from collections.abc import Callable
 from typing import Any
 
 from ... import _engine
 from .._errors import CUDAError, failed
 from .._library import library
 from .._loader import SharedObject
+from .._types import ADDRESS
 
 _cufile = library("cufile")
 
@@ -76,3 +79,32 @@ def _check_offset(buffer: Any, size: int, offset: int) -> None:
         raise ValueError(
             f"{size} bytes at offset {offset} do not fit in a buffer of {memoryview(buffer).nbytes}"
         )
+
+
+def batch_io_get_status(batch_idp: int, min_nr: int, nr: Any, iocbp: Any, timeout: Any) -> None:
+    """Fill `iocbp` with finished operations. `nr` points to how many fit, and then to how many there are."""
+    cell = ctypes.c_uint64()
+    _, length = ADDRESS.write(ctypes.addressof(cell), nr)
+    if 0 <= length < 4 or not cell.value:
+        raise ValueError("batch_io_get_status() argument 'nr' must point to an unsigned int")
+    if hasattr(iocbp, "__len__") and len(iocbp) < (room := ctypes.c_uint.from_address(cell.value).value):
+        raise ValueError(f"batch_io_get_status(): iocbp has {len(iocbp)} items, but nr asks for {room}")
+    _cufile.raw("cuFileBatchIOGetStatus", checked=True)(batch_idp, min_nr, nr, iocbp, timeout)
+
+
+def _slab_function(function: str) -> Callable[[Any, Any, int], None]:
+    def call(size_values: Any, count_values: Any, len: int) -> None:
+        """Each array is `len` size_t values, as a buffer or an address."""
+        cell = ctypes.c_uint64()
+        for array in size_values, count_values:
+            if 0 <= (length := ADDRESS.write(ctypes.addressof(cell), array)[1]) < 8 * len:
+                raise ValueError(f"an array has {length} bytes, but len asks for {8 * len}")
+        _cufile.raw(function, checked=True)(size_values, count_values, len)
+
+    return call
+
+
+get_parameter_gpu_bounce_buffer_slab_array = _slab_function("cuFileGetParameterGpuBounceBufferSlabArray")
+get_parameter_posix_pool_slab_array = _slab_function("cuFileGetParameterPosixPoolSlabArray")
+set_parameter_gpu_bounce_buffer_slab_array = _slab_function("cuFileSetParameterGpuBounceBufferSlabArray")
+set_parameter_posix_pool_slab_array = _slab_function("cuFileSetParameterPosixPoolSlabArray")
