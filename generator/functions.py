@@ -35,7 +35,8 @@ class Functions:
         arguments = []
         for index, (argument, _) in enumerate(function["args"]):
             try:
-                arguments.append((self._naming.argument(name, argument), *self._argument(function, index)))
+                row = self._refusing_none(name, argument, self._argument(function, index))
+                arguments.append((self._naming.argument(name, argument), *row))
             except GenerationError as error:
                 raise GenerationError(f"{name}({argument}): {error}") from None
         result = function["result"]
@@ -51,6 +52,14 @@ class Functions:
             tuple(arguments),
             bool(self._overrides.entry("keeps_gil", name)),
             self._overrides.entry("sized_by", name) or bool(self._overrides.entry("by_hand", name)),
+        )
+
+    def _refusing_none(self, function: str, name: str, argument: Argument) -> Argument:
+        """A reference needs one item, unless [may_be_null] lists it."""
+        if argument.mode != "ref" or argument.spec[0] != "named" or argument.link >= 0 or argument.bias:
+            return argument
+        return (
+            argument if self._overrides.member("may_be_null", function, name) else argument._replace(bias=1)
         )
 
     def _argument(self, function: Declaration, index: int) -> Argument:

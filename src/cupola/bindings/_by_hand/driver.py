@@ -278,7 +278,7 @@ def cuMemGetLocationInfo(
 
 def cuDevSmResourceSplit(
     nbGroups: int,
-    input_: CUdevResource | None,
+    input_: CUdevResource,
     flags: int,
     groupParams: CU_DEV_SM_RESOURCE_GROUP_PARAMS | Sequence[CU_DEV_SM_RESOURCE_GROUP_PARAMS] | None,
 ) -> tuple[CUresult, list[CUdevResource], CUdevResource]:

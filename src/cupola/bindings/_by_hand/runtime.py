@@ -269,7 +269,7 @@ def cudaMemGetLocationInfo(
 
 def cudaDevSmResourceSplit(
     nbGroups: int,
-    input_: cudaDevResource | None,
+    input_: cudaDevResource,
     flags: int,
     groupParams: cudaDevSmResourceGroupParams | Sequence[cudaDevSmResourceGroupParams] | None,
 ) -> tuple[cudaError_t, list[cudaDevResource], cudaDevResource]:
