@@ -6,8 +6,13 @@ from generator import model, tables
 
 
 @functools.cache
+def whole_table(library):
+    return tables.build(model.MODEL, library)
+
+
+@functools.cache
 def table_of(library, line):
-    table = tables.build(model.MODEL, library)
+    table = whole_table(library)
     return {name: entry[1].get(line) if entry[0] == "lines" else entry for name, entry in table.items()}
 
 

@@ -12,7 +12,7 @@ _C_TYPES = {"int": ("int", 4, True), "unsigned int": ("int", 4, False), "float":
 
 
 def against_arguments(entry, prototype):
-    """(argument, objection) pairs for one function's table entry."""
+    """(argument, objection) pairs for one function's table entry. One written by hand checks its own lengths."""
     arguments = [Argument(*row[:6]) for row in entry[6]]
     linked = {argument.link for argument in arguments}
     for index, (argument, parameter) in enumerate(zip(arguments, prototype.parameters, strict=True)):
@@ -37,7 +37,7 @@ def against_arguments(entry, prototype):
         is_bytes = argument.spec[0] not in ("string", "text") and target.kind == "int" and target.size == 1
         if counts and not has_length and (_PLURAL.search(said) or is_bytes):
             yield parameter.name, f"is an array, but is not linked to {' or '.join(counts)}"
-        if argument.link >= 0 and argument.spec[0] != "keyed":
+        if argument.link >= 0 and argument.spec[0] != "keyed" and not entry[-1]:
             count = prototype.parameters[argument.link]
             if not _COUNT.search(count.name) and not re.search(
                 r"(?i)number|size|length", prototype.said_of(count.name)

@@ -24,6 +24,8 @@ from .values import holds, read_number
 REFUSALS = (TypeError, ValueError, OverflowError, MemoryError, BufferError, CUDAError)
 NUMBERS = (0, 1, -1, 300, 2**31, -(2**31) - 1, 2**32 + 1, 2**63, 2**64 + 1, -(2**63) - 1)
 SPARE_MEGABYTES = 256
+# The end of a function's name -> the argument that it follows in Python, if given as an address.
+READ_BY_HAND = {"apResources": "resources", "batch_io_get_status": "nr"}
 MIXTURES = 6  # calls of each function with several bad arguments at once
 
 
@@ -71,7 +73,9 @@ def _limit_memory():
 
 
 def _show(value):
-    return f"[{value[0]!r:.24}, ...]" if isinstance(value, list) and len(value) > 1 else f"{value!r:.40}"
+    if isinstance(value, list | tuple) and value:
+        return f"[{_show(value[0])}, ...]"
+    return repr(value)[:40] if isinstance(value, int | float | str | bytes | None) else type(value).__name__
 
 
 def _with_bad_items(good):
@@ -97,6 +101,8 @@ def _by_hand_sample(parameters, samples):
         good[f"num{stem[0].upper()}{stem[1:]}"] = 2
     if "kernelParams" in parameters:
         good["kernelParams"] = (1, 2.5), (ctypes.c_int, ctypes.c_float)
+    if "min_nr" in parameters:
+        good["nr"] = ctypes.c_uint(5)
     if parameters == ["type", "uuid"]:
         good |= {"type": 2, "uuid": bytes(16)}
     if parameters == ["device", "counters"]:
@@ -117,6 +123,7 @@ class _FunctionSweep:
         ]
         self._parameters = self._parameters or (list(self._sample()) if parameters else [])
         self._problems = {}
+        self._read_by_hand = next((n for end, n in READ_BY_HAND.items() if public.endswith(end)), None)
 
     def _sample(self):
         if not self._symbol:
@@ -127,8 +134,8 @@ class _FunctionSweep:
 
     def _try(self, given, what):
         """Returns whether the call got as far as the library, or needs none."""
-        if self._public.endswith("apResources") and isinstance(given["resources"], int):
-            return False  # a raw address, which these read themselves
+        if isinstance(given.get(self._read_by_hand), numbers.Integral):
+            return False  # a raw address is the caller's business
         self._note(f"{self._public}({what})")
         self._strict.symbol, self._recorder.errors = self._symbol, []
         self._strict.given = {

@@ -5,7 +5,7 @@ import ctypes
 
 import pytest
 
-from cupola.bindings import driver, nvml
+from cupola.bindings import cufile, driver, nvml
 from cupola.bindings._library import library
 
 _SUCCEED = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 0)
@@ -66,3 +66,8 @@ def test_a_struct_output_is_reused_only_once_the_caller_has_let_go_of_it():
     del dropped
     fresh = query(0, 0)[1]
     assert (held.size, fresh.size) == (5, 0)
+
+
+def test_a_count_behind_a_pointer_is_checked_too():
+    with pytest.raises(ValueError, match="iocbp has 1 items, but nr asks for 8"):
+        cufile.batch_io_get_status(1, 1, ctypes.c_uint(8), cufile.IOEvents(1), None)

@@ -12,7 +12,7 @@ import cupola
 from cupola import _engine
 from generator import model, shapes, tables
 
-from .entries import table_of, with_argument
+from .entries import table_of, whole_table, with_argument
 from .recorder import locked
 from .sweep import SPARE_MEGABYTES
 
@@ -32,7 +32,7 @@ def sanitized(built):
                 shutil.copytree(
                     package, engine.parent, ignore=shutil.ignore_patterns("*.so"), dirs_exist_ok=True
                 )
-            used = [tables.build(model.MODEL, library) for library in model.bound_libraries(model.MODEL)]
+            used = [whole_table(library) for library in model.bound_libraries(model.MODEL)]
             (folder / "shapes.c").write_text(
                 shapes.source(f[4] for table in used for f in tables.functions_of(table))
             )
@@ -40,7 +40,7 @@ def sanitized(built):
                 "-shared",
                 "-fPIC",
                 "-O0",
-                "-g",
+                "-g1",
                 "-fsanitize=address,undefined",
                 "-fno-sanitize-recover=all",
             ]
@@ -74,8 +74,10 @@ def test_a_planted_truncation_is_found(problems):
 
 
 def test_a_planted_overrun_is_found_by_the_sanitizer(problems, sanitized):
-    entry = table_of("nvvm", 13)["nvvmCompileProgram"]
-    planted = {"nvvmCompileProgram": with_argument(entry, 2, 2, ("list", ("int", 1, False), 0, 0))}
-    [problem] = problems("sweep", "nvvm", 13, planted, **sanitized)
-    assert problem.startswith("crashed in compile_program(")
+    name = "cuDeviceGetHostAtomicCapabilities"
+    planted = {
+        name: with_argument(table_of("driver", 13)[name], 0, 2, ("int", 1, False))
+    }  # too small an output
+    [problem] = problems("sweep", "driver", 13, planted, **sanitized)
+    assert problem.startswith(f"crashed in {name}(")
     assert "heap-buffer-overflow" in problem
