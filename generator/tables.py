@@ -69,6 +69,10 @@ def _entries(
         yield name, functions.entry(declaration)
     else:
         yield name, types.entry(declaration)
+        if overrides.has("bits", name):
+            for member in declaration["members"]:
+                if overrides.member("bits", name, member) is None:
+                    raise GenerationError(f"{member} needs a size under [bits.{name}]")
         if overrides.has("values", name):
             yield f"{name}.values", ("values", functions.value_types(declaration))
 

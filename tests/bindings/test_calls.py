@@ -84,8 +84,9 @@ def test_a_status_newer_than_the_headers_carries_its_number(call):
 def test_only_pure_getters_keep_the_gil(call):
     call("cuInit", 0)
     assert call.seen() == "0"
-    call("cuDriverGetVersion")
-    assert call.seen() == "1"
+    for held in "01":  # the first call may have to start the library
+        call("cuDriverGetVersion")
+        assert call.seen() == held
 
 
 def test_scalars_arrive_intact(call):

@@ -47,6 +47,12 @@ def test_a_missing_or_stale_override_fails_generation(folder, old, new, message)
         tables.build(folder, "driver")
 
 
+def test_a_new_channel_format_fails_generation_until_it_has_a_size(folder):
+    edit(folder / "driver.jsonl", '"CU_AD_FORMAT_MAX"', '"CU_AD_FORMAT_NEW":999,"CU_AD_FORMAT_MAX"')
+    with pytest.raises(model.GenerationError, match="CU_AD_FORMAT_NEW needs a size"):
+        tables.build(folder, "driver")
+
+
 def test_only_what_differs_between_the_lines_has_variants():
     table = tables.build(model.MODEL, "driver")
     assert table["cuInit"][0] == "function"
