@@ -61,7 +61,11 @@ struct Struct {
     Struct *root;     /* the struct that this is a view into, or NULL */
     PyObject *kept;   /* roots only; see Scratch */
     void *allocation; /* NULL for views, and for what fits in `small` */
+#ifdef __SANITIZE_ADDRESS__
+    char small[1]; /* the sanitizer sees an overrun only at the edge of an allocation */
+#else
     char small[72];
+#endif
     bool readonly;
 };
 
