@@ -86,7 +86,7 @@ ROWS = [
     Row(
         "cudaMemcpyAsync",
         "runtime_copy",
-        "runtime.cudaMemcpyAsync(address, address + 512, 4, D2D, cudastream)",
+        "runtime.cudaMemcpyAsync(address, other_address, 4, D2D, cudastream)",
         target=0.5,
     ),
     Row("make and fill a CUlaunchConfig", "fill_config", FILL_CONFIG, target=0.5),
@@ -177,6 +177,7 @@ def _names(package: str, stream: Any) -> dict[str, Any]:
         "nvml": nvml,
         "gpu": nvml.device_get_handle_by_index_v2(0),
         "address": x.handle,
+        "other_address": x.handle + 512,
         "cudastream": runtime.cudaStream_t(int(stream.handle)),
         "D2D": runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice,
         "other": device.create_stream(),

@@ -389,6 +389,19 @@ static PyObject *function_call(Function *self, PyObject *const *args, size_t fla
     return result;
 }
 
+/* A getter such as cudaGetDevice: no input, one scalar output, and no GIL to release. */
+static PyObject *getter_call(Function *self, PyObject *const *args, size_t flags, PyObject *keywords) {
+    Symbol symbol = self->symbol;
+    if (UNLIKELY(keywords || PyVectorcall_NARGS(flags) || !symbol))
+        return function_call(self, args, flags, keywords);
+    Call call;
+    call.types[0] = self->arguments[0].type;
+    call.cells[0].u8 = 0;
+    call.slots[0].p = &call.cells[0];
+    Value returned = self->shape(symbol, call.slots);
+    return UNLIKELY(returned.i4 != 0) ? failed(self, &returned, args) : succeeded(self, &call);
+}
+
 /* ---- making one ---- */
 
 static int add_argument(Function *self, PyObject *row) {
@@ -466,6 +479,8 @@ static PyObject *function_new(PyTypeObject *cls, PyObject *args, PyObject *Py_UN
     const Argument *only = &self->arguments[self->returned[0]];
     bool is_struct_output = self->outputs == 1 && only->mode == OUT && is_kind(only->type, &struct_kind);
     self->struct_output = is_struct_output ? self->returned[0] : -1;
+    if (keeps_gil && self->count == 1 && only->mode == OUT && !is_struct_output && !self->result)
+        self->vectorcall = (vectorcallfunc)getter_call;
     self->reuses_result =
         CAN_REUSE_RESULTS && !self->fail && self->outputs == 1 &&
         (only->mode == KEYED_OUT || (only->mode == OUT && !is_kind(only->type, &struct_kind)));

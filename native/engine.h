@@ -33,6 +33,12 @@ static inline bool read_long(PyObject *value, long long *number) {
         *number = PyUnstable_Long_CompactValue((PyLongObject *)value);
         return true;
     }
+    /* An address has two digits. */
+    const _PyLongValue *digits = &((PyLongObject *)value)->long_value;
+    if (digits->lv_tag == 2 << _PyLong_NON_SIZE_BITS) {
+        *number = digits->ob_digit[0] | (long long)digits->ob_digit[1] << PyLong_SHIFT;
+        return true;
+    }
 #endif
     int overflow;
     *number = PyLong_AsLongLongAndOverflow(value, &overflow);

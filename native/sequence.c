@@ -167,8 +167,12 @@ static inline int store_param(PyObject *value, PyObject *ctype, void **pointer, 
     }
     bool is_plain = PyLong_CheckExact(value) || PyFloat_CheckExact(value) || is_handle(value);
     for (size_t i = 0; is_plain && i < Py_ARRAY_LENGTH(param_types) && param_types[i].ctype; i++)
-        if (param_types[i].ctype == ctype)
-            return param_types[i].type->kind.store(param_types[i].type, value, *pointer, scratch);
+        if (param_types[i].ctype == ctype) {
+            Type *type = param_types[i].type;
+            if (type->kind.store == store_integer && store_plain_integer(type, value, *pointer))
+                return 0;
+            return type->kind.store(type, value, *pointer, scratch);
+        }
     return store_unusual_param(value, ctype, pointer, scratch);
 }
 
@@ -204,6 +208,9 @@ static int store_values(PyObject *values, PyObject *ctypes, void *to, Scratch *s
 }
 
 static int store_kernel_params(Type *type, PyObject *value, void *to, Scratch *scratch) {
+    if (PyTuple_CheckExact(value) && PyTuple_GET_SIZE(value) == 2 &&
+        PyTuple_CheckExact(PyTuple_GET_ITEM(value, 0)) && PyTuple_CheckExact(PyTuple_GET_ITEM(value, 1)))
+        return store_values(PyTuple_GET_ITEM(value, 0), PyTuple_GET_ITEM(value, 1), to, scratch);
     if (!PyTuple_Check(value) && !PyList_Check(value))
         return store_address(type, value, to, scratch);
     if (PySequence_Fast_GET_SIZE(value) != 2)

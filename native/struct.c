@@ -239,7 +239,10 @@ static PyObject *struct_new(PyTypeObject *cls, PyObject *args, PyObject *keyword
 static PyObject *struct_call(PyObject *cls, PyObject *const *args, size_t flags, PyObject *keywords) {
     Py_ssize_t count = PyVectorcall_NARGS(flags);
     if (!count && !keywords) {
-        Type *type = type_of_class((PyTypeObject *)cls);
+        static Type *SHARED last;
+        Type *type = last;
+        if (!type || type->cls != (PyTypeObject *)cls)
+            last = type = type_of_class((PyTypeObject *)cls);
         return type ? (PyObject *)allocate((PyTypeObject *)cls, type, type->size, type->align) : NULL;
     }
     PyObject *pointer;
@@ -250,11 +253,6 @@ static PyObject *struct_call(PyObject *cls, PyObject *const *args, size_t flags,
     PyObject *made = packed ? struct_new((PyTypeObject *)cls, packed, NULL) : NULL;
     Py_XDECREF(packed);
     return made;
-}
-
-void speed_up_struct_class(PyTypeObject *cls) {
-    if (cls->tp_new == struct_new)
-        cls->tp_vectorcall = struct_call;
 }
 
 static PyObject *struct_zeros(PyTypeObject *cls, PyObject *number) {
@@ -298,8 +296,24 @@ static void struct_dealloc(Struct *self) {
     Py_XDECREF(self->type);
     Py_XDECREF(self->root);
     Py_XDECREF(self->kept);
-    PyMem_Free(self->allocation);
+    if (self->allocation)
+        PyMem_Free(self->allocation);
     Py_TYPE(self)->tp_free(self);
+}
+
+/* What CPython does for a class, less the search for a dict, weak references and a finalizer. */
+static void bare_struct_dealloc(Struct *self) {
+    PyTypeObject *cls = Py_TYPE(self);
+    struct_dealloc(self);
+    Py_DECREF(cls);
+}
+
+void speed_up_struct_class(PyTypeObject *cls) {
+    if (cls->tp_new == struct_new)
+        cls->tp_vectorcall = struct_call;
+    if (cls->tp_basicsize == sizeof(Struct) && !cls->tp_dictoffset && !cls->tp_weaklistoffset &&
+        !cls->tp_finalize)
+        cls->tp_dealloc = (destructor)bare_struct_dealloc;
 }
 
 static int struct_buffer(Struct *self, Py_buffer *view, int flags) {
