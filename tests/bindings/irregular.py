@@ -29,6 +29,10 @@ class StandIn:
     def seen(self):
         return ctypes.string_at(ctypes.addressof(ctypes.c_char.in_dll(self._loaded, "seen"))).decode()
 
+    def skip_without(self, symbol):
+        if not hasattr(self._loaded, symbol):
+            pytest.skip(f"the installed headers are older than {symbol}")
+
     def address(self, name, symbol):
         if not hasattr(self._loaded, "cudaMalloc") and name.startswith("cuda"):
             pytest.skip("the runtime's headers are not all in one folder")

@@ -159,7 +159,8 @@ def test_an_egl_frame_is_acquired_into_the_callers_handle(c):
 
 
 @needs_13
-def test_a_split_writes_what_it_chose_back_into_the_groups():
+def test_a_split_writes_what_it_chose_back_into_the_groups(c):
+    c.skip_without("cuDevSmResourceSplit")
     whole, groups = driver.CUdevResource(), [driver.CU_DEV_SM_RESOURCE_GROUP_PARAMS() for _ in range(2)]
     whole.sm.smCount, groups[0].smCount = 100, 16
     parts, rest = checked.cuDevSmResourceSplit(2, whole, 0, groups)
@@ -172,7 +173,8 @@ def test_a_split_writes_what_it_chose_back_into_the_groups():
 
 
 @needs_13
-def test_location_info_needs_a_struct_for_each_part_of_the_range():
+def test_location_info_needs_a_struct_for_each_part_of_the_range(c):
+    c.skip_without("cuMemGetLocationInfo")
     locations = [driver.CUmemLocation() for _ in range(3)]
     checked.cuMemGetLocationInfo(8, 2049, 1024, 64, locations)
     assert [location.id for location in locations] == [1, 2, 3]

@@ -304,6 +304,7 @@ def test_the_capture_mode_is_exchanged():
 
 
 def test_the_log_reads_as_it_does_upstream(upstream):
+    upstream.cuInit(0)  # its first call logs every symbol that it fails to find
     assert driver.cuStreamCreate(0xFFFF)[0] == driver.CUresult.CUDA_ERROR_INVALID_VALUE
     ours, theirs = bytearray(25600), bytes(25600)
     status, _, size = driver.cuLogsDumpToMemory(None, ours, len(ours), 0)
