@@ -31,6 +31,8 @@ typedef struct {
     bool keeps_gil, linked;
     bool reuses_result; /* see reused_result() */
     PyObject *last_result;
+    Type *last_integer; /* the type of the value in it, if that is an int or an enum; else NULL */
+    uint64_t last_bits;
     int struct_output;     /* the argument that is the only output and a struct, or -1 */
     Struct *last_struct;   /* see prepare_struct_output() */
     Type *status, *result; /* `result` is NULL where the function returns its status */
@@ -277,6 +279,12 @@ enum { CAN_REUSE_RESULTS = false };
 enum { CAN_REUSE_RESULTS = true };
 #endif
 
+static inline void remember_value(Function *self, Call *call) {
+    int i = self->returned[0];
+    self->last_integer = call->types[i]->kind.store == store_integer ? call->types[i] : NULL;
+    self->last_bits = call->cells[i].u8;
+}
+
 static inline PyObject *reused_result(Function *self, Call *call) {
     int i = self->returned[0];
     Type *type = call->types[i];
@@ -290,7 +298,10 @@ static inline PyObject *reused_result(Function *self, Call *call) {
         Py_DECREF(result);
         return NULL;
     }
+    old = PyTuple_GET_ITEM(result, 1);
     PyTuple_SET_ITEM(result, 1, value);
+    if (result == self->last_result)
+        remember_value(self, call);
     Py_DECREF(old);
     return result;
 }
@@ -309,14 +320,19 @@ static __attribute__((noinline)) PyObject *new_result(Function *self, Call *call
         else
             Py_CLEAR(result);
     }
-    if (result && self->reuses_result)
+    if (result && self->reuses_result) {
+        remember_value(self, call);
         Py_XSETREF(self->last_result, Py_NewRef(result));
+    }
     return result;
 }
 
 static inline PyObject *succeeded(Function *self, Call *call) {
     if (self->outputs == 0)
         return Py_NewRef(self->fail ? Py_None : self->success);
+    int i = self->returned[0];
+    if (self->last_integer && self->last_integer == call->types[i] && self->last_bits == call->cells[i].u8)
+        return Py_NewRef(self->last_result); /* the same answer again, and nothing in it can change */
     return self->last_result && Py_REFCNT(self->last_result) == 1 ? reused_result(self, call)
                                                                   : new_result(self, call);
 }

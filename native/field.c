@@ -77,11 +77,11 @@ int set_struct_attribute(PyObject *object, PyObject *name, PyObject *value) {
         Type *type;
         PyObject *name;
         Field *field;
-    } known[64];
+    } known[512];
     Struct *self = (Struct *)object;
     Type *owner = self->type;
     if (value && owner && Py_IS_TYPE(object, owner->cls) && self->size == owner->size && !self->readonly) {
-        size_t slot = (((uintptr_t)name ^ (uintptr_t)owner) >> 4) % Py_ARRAY_LENGTH(known);
+        size_t slot = ((uintptr_t)name ^ (uintptr_t)owner) * 0x9E3779B97F4A7C15u >> 55; /* the top 9 bits */
         if (UNLIKELY(known[slot].type != owner || known[slot].name != name)) {
             PyObject *found = PyObject_GetAttr((PyObject *)owner->cls, name);
             if (!found || !Py_IS_TYPE(found, &FieldType) ||
