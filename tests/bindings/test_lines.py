@@ -34,9 +34,10 @@ def test_nothing_of_upstream_is_missing_but_what_the_manual_lists(line):
 def test_the_compilers_and_a_launch_work_on_the_12_line():
     code = """
         import sys, pytest
+        status = pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]])
         from cupola.bindings import driver, nvjitlink, nvrtc
         assert driver.CUDA_VERSION // 1000 == nvrtc.nvrtcVersion()[1] == nvjitlink.version()[0] == 12
-        sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
+        sys.exit(status)
     """
     tests = [HERE / "test_compilers.py", f"{ROOT}/tests/core/test_launch.py::test_saxpy_matches_numpy"]
     assert " passed" in run_python(code, *tests, cwd=ROOT, **on_line(12)).stdout
