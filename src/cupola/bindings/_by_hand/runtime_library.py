@@ -8,6 +8,7 @@ and memory belong to the driver, and are shared as ever.
 import os
 
 from ...pathfinder import DynamicLibNotFoundError, _dlopen, load_nvidia_dynamic_lib
+from ...pathfinder._gpu import why_driver_is_insufficient
 from ...pathfinder._libraries import find_file
 from .._errors import CUDAError, CUDAOutOfMemoryError, MissingFunctionError, failed
 from .._library import library
@@ -62,17 +63,7 @@ def failure(function: str, number: int, first_argument: object) -> CUDAError:
         # Another library may have initialised CUDA in the parent, where we could not see it.
         doubt = "" if forked_after_init() else "if this process was forked: "
         message += f"; {doubt}CUDA does not survive a fork, so start child processes with 'spawn'"
-    if status.name == "cudaErrorInsufficientDriver":
-        message += f"; {_about_the_driver()}"
+    if status.name == "cudaErrorInsufficientDriver" and (why := why_driver_is_insufficient(line())):
+        message += f"; {why}"
     kind = CUDAOutOfMemoryError if status.name == "cudaErrorMemoryAllocation" else CUDAError
     return failed(kind(message), function, status)
-
-
-def _about_the_driver() -> str:
-    driver, runtime = (_runtime.raw(name)()[1] for name in ("cudaDriverGetVersion", "cudaRuntimeGetVersion"))
-    if not driver:
-        return "no NVIDIA driver was found, so install one"
-    return (
-        f"the driver is for CUDA {dotted(driver)} and the runtime is {dotted(runtime)}, "
-        f"so update the driver or install CUDA {driver // 1000}'s libraries"
-    )
