@@ -170,14 +170,15 @@ class _Writer:
     def _head(self, public: str, function: Spec, checked: bool) -> str:
         result, arguments = function[5:7]
         inputs, outputs = [], [self._types(result)[0]] if result else []
-        for name, mode, spec, _, _, optional in arguments:
+        for name, mode, spec, link, bias, optional in arguments:
             read, written = self._types(spec)
             if mode in ("out", "inout", "keyed_out"):
                 outputs.append(read)
             if mode == "out_array":
                 outputs.append(read if spec[0] in ("bytes", "chars") else f"list[{read}]")
             if mode == "ref" and spec[0] == "named":
-                inputs.append(f"{name}: {written} | None" + (" | int" if self.is_snake else ""))
+                is_needed = link < 0 and bias > 0
+                inputs.append(f"{name}: {written}" + " | None" * (not is_needed) + " | int" * self.is_snake)
             elif mode in ("in", "inout", "ref", "value", "keyed_in"):
                 inputs.append(f"{name}: {written}" + (" = 0" if mode == "inout" and optional else ""))
         if not checked:
