@@ -61,6 +61,23 @@ def test_a_result_that_is_kept_never_changes(call):
     assert (int(whole[1]), int(handle), later) == (2, 3, [4, 5, 6])
 
 
+def test_an_integer_result_is_repeated_only_for_the_same_value_and_type(call):
+    size, context = map(driver.CUpointer_attribute, (12, 1))
+    asked = [(size, 5), (size, 5), (size, 2**47), (context, 2**47), (size, 2**47), (size, 5)]
+    expected = [(OK, driver.CUcontext(at) if key is context else at) for key, at in asked]
+    kept = [call("cuPointerGetAttribute", *each) for each in asked]
+    assert repr(kept) == repr(expected)
+    assert [repr(call("cuPointerGetAttribute", *each)) for each in asked] == list(map(repr, expected))
+
+
+@pytest.mark.parametrize("bits", [29, 30, 31, 47, 59, 60, 61, 63])
+def test_an_int_of_any_width_arrives_whole(call, bits):
+    for size in 2**bits - 1, 2**bits, 2**bits + 1:
+        assert int(call("cuMemAlloc", size)[1]) == size + 1
+        with pytest.raises(OverflowError):
+            call("cuMemAlloc", -size)
+
+
 def test_the_checked_face_returns_the_outputs_alone(call):
     assert call("cuInit", 0, checked=True) is None
     assert call("cuDriverGetVersion", checked=True) == -7

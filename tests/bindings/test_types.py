@@ -2,6 +2,7 @@ import copy
 import ctypes
 import gc
 import pickle
+import sys
 import weakref
 
 import numpy as np
@@ -112,3 +113,14 @@ def test_a_bad_value_is_refused_and_changes_nothing(struct, field, value, error)
     with pytest.raises(error, match=field):
         setattr(made, field, value)
     assert not any(bytes(made))
+
+
+def test_a_struct_lets_go_of_its_class_and_a_subclass_is_finalized():
+    finalized = []
+    subclass = type("Mine", (driver.CUlaunchConfig,), {"__del__": lambda self: finalized.append(self.note)})
+    before = sys.getrefcount(driver.CUlaunchConfig), sys.getrefcount(subclass)
+    for number in range(3):
+        driver.CUlaunchConfig()
+        subclass().note = number
+    after = sys.getrefcount(driver.CUlaunchConfig), sys.getrefcount(subclass)
+    assert (finalized, after) == ([0, 1, 2], before)
