@@ -164,6 +164,14 @@ static bool plain_cupy(PyObject *value, uint64_t elements, Arrays *arrays, uint6
     return true;
 }
 
+/* PyTorch's `z.conj().imag` stands for the negative of its memory, which only Python can see. An imaginary
+ * part is never aligned to 16 bytes, so most tensors need not be asked. */
+static __attribute__((noinline)) bool is_negated(PyObject *value) {
+    bool negated = take_integer(PyObject_CallMethodNoArgs(value, names.is_neg)) == 1;
+    PyErr_Clear(); /* other libraries have no such method */
+    return negated;
+}
+
 bool plain_array(PyObject *value, uint64_t elements, Arrays *arrays, uint64_t *address) {
     const void *table = NULL;
     Category category = classify(value, &table);
@@ -171,6 +179,8 @@ bool plain_array(PyObject *value, uint64_t elements, Arrays *arrays, uint64_t *a
                     : category == IS_DLPACK
                         ? plain_tensor(table, value, elements, arrays, address)
                         : category == IS_CUPY && plain_cupy(value, elements, arrays, address);
+    if (is_plain && UNLIKELY(*address % 16) && category != IS_CUPY)
+        is_plain = !is_negated(value);
     arrays->has_temporary |= is_plain && Py_REFCNT(value) == 1;
     if (!is_plain)
         PyErr_Clear(); /* the slow path meets the same error, and explains it */

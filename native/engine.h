@@ -75,7 +75,7 @@ static inline bool is_instance(PyObject *value, PyTypeObject *base) {
 // clang-format on
 
 /* Attribute names that the fast paths use, interned once. */
-#define NAMES(X) X(_type) X(data) X(ptr) X(device_id) X(dtype) X(_c_contiguous)
+#define NAMES(X) X(_type) X(data) X(ptr) X(device_id) X(dtype) X(_c_contiguous) X(is_neg)
 
 /* The parameter names of the callables written in C, as tuples for bind_arguments(). */
 // clang-format off

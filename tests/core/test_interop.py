@@ -60,6 +60,18 @@ def test_bfloat16_and_complex_tensors_are_taken(stream, torch):
         launch(stream, ONE_THREAD, kernel("swap"), z.conj())
 
 
+def test_a_negated_view_is_refused(stream, torch):
+    z, out = torch.tensor([1 + 2j], device="cuda"), torch.zeros(1, device="cuda")
+    negated = z.conj().imag
+    for view in negated, negated[0], negated.as_subclass(type("Mine", (torch.Tensor,), {})):
+        with pytest.raises(ValueError, match="resolve_neg"):
+            launch(stream, ONE_THREAD, kernel("twice"), view, out)
+    for view, expected in (z.imag, 4), (negated.resolve_neg(), -4):
+        launch(stream, ONE_THREAD, kernel("twice"), view, out)
+        stream.sync()
+        assert out.item() == expected
+
+
 def test_a_wrong_tensor_is_refused_with_its_cause(stream, torch):
     good = torch.zeros(4, 4, device="cuda")
     for bad, error, message in [
