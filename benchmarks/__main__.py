@@ -1,6 +1,7 @@
 """`make bench`."""
 
 import argparse
+import importlib
 import json
 import platform
 from pathlib import Path
@@ -9,10 +10,11 @@ from cupola.bindings.checked import driver
 from cupola.core import Device
 from cupola.pathfinder._gpu import why_no_gpu
 
-from . import calls, cpu_device, imports, pathfinder
 from .results import Figure, table
 
-PARTS = ("calls", "imports", "pathfinder", "cpu-device")
+# Each is a module with `run`. Those that need a GPU are given the number of rounds.
+ON_GPU = ("calls", "graphs", "bandwidth", "system", "compiling", "cython")
+PARTS = (*ON_GPU, "imports", "pathfinder", "cpu-device")
 
 
 def main() -> None:
@@ -30,14 +32,10 @@ def main() -> None:
     )
     machine = f"Python {platform.python_version()} on {platform.machine()}; {gpu}"
     figures: list[Figure] = []
-    if "calls" in parts and not reason:
-        figures += calls.run(options.rounds)
-    if "imports" in parts:
-        figures += imports.run(rounds=7)
-    if "pathfinder" in parts:
-        figures += pathfinder.run()
-    if "cpu-device" in parts:
-        figures += cpu_device.run()
+    for part in parts:
+        if not (reason and part in ON_GPU):
+            run = importlib.import_module(f".{part.replace('-', '_')}", __package__).run
+            figures += run(options.rounds) if part in ON_GPU else run()
     print(f"{machine}\n\n{table(figures)}")
     if options.json:
         rows = [{**figure._asdict(), "ratio": figure.ratio} for figure in figures]

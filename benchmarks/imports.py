@@ -27,7 +27,7 @@ IMPORTS = [
 ]
 
 
-def run(rounds: int) -> Iterator[Figure]:
+def run(rounds: int = 7) -> Iterator[Figure]:
     for names, time_target, memory_target in IMPORTS:
         codes = [CODE.format(package=package, names=names) for package in ("cupola", "cuda")]
         runs = [list(map(measure, codes)) for _ in range(1 + rounds)][1:]  # the first writes the bytecode

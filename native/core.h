@@ -106,6 +106,7 @@ typedef struct {
     Resource base;
     void *SHARED spare_event; /* for ordering this stream after another */
     bool owns_handle;
+    PyObject *keep; /* while a GraphBuilder captures the stream: called with whatever its work uses */
 } Stream;
 
 typedef struct {
@@ -207,6 +208,8 @@ PyObject *create_event(void *context, int device, PyObject *options);
 PyObject *allocate_from_pool(PyObject *pool, PyObject *size, PyObject *stream);
 int bind_allocation(PyObject *const *args, Py_ssize_t count, PyObject *keywords, PyObject **bound);
 PyObject *export_dlpack(Buffer *self, PyObject *args);
+
+int init_graphs(PyObject *module);
 
 /* ---- launching ---- */
 

@@ -4,7 +4,7 @@
 #include "core.h"
 #include <math.h>
 
-enum { STACK_PARAMETERS = 32, STACK_BYTES = 1024 };
+enum { STACK_PARAMETERS = 32, STACK_BYTES = 1024, KNOWN_DEVICES = 16 };
 
 /* What a parameter takes without help from Python. */
 enum {
@@ -27,6 +27,7 @@ typedef struct {
     void *handle;
     Py_ssize_t count, bytes;
     Parameter *parameters;
+    SHARED unsigned shared_limit[KNOWN_DEVICES]; /* 0 until a launch there has asked */
 } Kernel;
 
 /* ---- Kernel ---- */
@@ -153,10 +154,23 @@ static COLD int pack_in_python(Kernel *kernel, Py_ssize_t i, PyObject *value, St
 
 /* ---- the launch ---- */
 
+/* A kernel gets more than 48 KiB of shared memory only once it has been allowed to. */
+static COLD int allow_shared(Kernel *kernel, unsigned size, int device) {
+    PyObject *limit = PyObject_CallFunction(hooks.allow_shared, "OIi", kernel, size, device);
+    if (limit && device < KNOWN_DEVICES)
+        kernel->shared_limit[device] = (unsigned)PyLong_AsLong(limit);
+    Py_XDECREF(limit);
+    return limit ? 0 : -1;
+}
+
 static int submit(Stream *stream, Config *config, Kernel *kernel, Arrays *arrays, void **pointers) {
     LaunchAttribute attributes[MAX_ATTRIBUTES];
     DriverConfig native = {.stream = stream->base.handle, .attributes = attributes};
     if (fill_config(config, &native) < 0)
+        return -1;
+    if (UNLIKELY(native.shared) &&
+        (arrays->device >= KNOWN_DEVICES || native.shared > kernel->shared_limit[arrays->device]) &&
+        allow_shared(kernel, native.shared, arrays->device) < 0)
         return -1;
     void *event = arrays->producer_count ? EXCHANGE(stream->spare_event, NULL) : NULL;
     Section section;

@@ -158,6 +158,17 @@ static int read_size(PyObject *value, size_t *size) {
     return 0;
 }
 
+/* Lets Python add the size, and what is free, to the driver's error. */
+static COLD int explain(Buffer *buffer, Pool *pool) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    Py_XDECREF(
+        PyObject_CallFunction(hooks.allocation_error, "OKO", error, (unsigned long long)buffer->size, pool));
+    PyErr_Restore(type, error, traceback);
+    return -1;
+}
+
 static int fill_from_pool(Buffer *buffer, Pool *pool) {
     Resource *base = &buffer->base;
     uint64_t address = 0;
@@ -167,7 +178,7 @@ static int fill_from_pool(Buffer *buffer, Pool *pool) {
         CALL(&section, cuMemAllocFromPoolAsync, &address, buffer->size, pool->base.handle,
              base->parent->handle);
         if (leave(&section) < 0)
-            return -1;
+            return explain(buffer, pool);
     }
     buffer->memory_resource = Py_NewRef(pool);
     open_resource(base, (void *)(uintptr_t)address, base->context, pool->base.device,

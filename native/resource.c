@@ -126,6 +126,23 @@ static void resource_dealloc(Resource *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
+static int release_in_python(Resource *self) {
+    PyObject *done = PyObject_CallMethod((PyObject *)self, "_release", NULL);
+    Py_XDECREF(done);
+    return done ? 0 : -1;
+}
+
+static PyObject *resource_own(Resource *self, PyObject *args) {
+    unsigned long long handle, context;
+    int device;
+    PyObject *owner;
+    if (!PyArg_ParseTuple(args, "KKiO", &handle, &context, &device, &owner) ||
+        (!driver_loaded && load_driver() < 0) || set_owner(self, owner) < 0)
+        return NULL;
+    open_resource(self, (void *)(uintptr_t)handle, (void *)(uintptr_t)context, device, release_in_python);
+    return Py_NewRef(self);
+}
+
 static PyObject *resource_hold(Resource *self, PyObject *Py_UNUSED(none)) {
     return hold(self) < 0 ? NULL : Py_NewRef(Py_None);
 }
@@ -162,6 +179,7 @@ PyTypeObject ResourceType = {
              "close($self)\n--\n\nRelease this once nothing else is using it. Closing twice is harmless."},
             {"__enter__", METHOD(resource_enter), METH_NOARGS, NULL},
             {"__exit__", resource_exit, METH_VARARGS, NULL},
+            {"_own", METHOD(resource_own), METH_VARARGS, NULL},
             {"_hold", METHOD(resource_hold), METH_NOARGS, NULL},
             {"_drop", METHOD(resource_drop), METH_NOARGS, NULL},
             {0}},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _engine
 from ..bindings.checked import CUDAError
@@ -18,6 +18,9 @@ from ._properties import DeviceProperties
 from ._streams import context, stream
 from ._streams.context import Context
 from ._streams.stream import Stream, StreamOptions
+
+if TYPE_CHECKING:
+    from . import graph, system, texture
 
 
 class ComputeCapability(NamedTuple):
@@ -79,6 +82,38 @@ class Device(_engine.Device):
                 "options are for a new stream, and obj is an existing one; give only one of them"
             )
         return stream.wrap(obj)
+
+    def create_graph_builder(self) -> graph.GraphBuilder:
+        """A builder with a stream of its own."""
+        builder: type[graph.GraphBuilder] = backrefs.module("graph").GraphBuilder
+        return builder._on(self.create_stream(), owns_stream=True)
+
+    def create_opaque_array(self, options: texture.OpaqueArrayOptions) -> texture.OpaqueArray:
+        """Memory in the layout that textures and surfaces need."""
+        array: type[texture.OpaqueArray] = backrefs.module("texture").OpaqueArray
+        return array._create(self.context, options)
+
+    def create_mipmapped_array(self, options: texture.MipmappedArrayOptions) -> texture.MipmappedArray:
+        """A series of such arrays, each half the size of the one before."""
+        array: type[texture.MipmappedArray] = backrefs.module("texture").MipmappedArray
+        return array._create(self.context, options)
+
+    def create_texture_object(
+        self, *, resource: texture.ResourceDescriptor, options: texture.TextureObjectOptions | None = None
+    ) -> texture.TextureObject:
+        """What a kernel samples `resource` through. It keeps that alive."""
+        made: type[texture.TextureObject] = backrefs.module("texture").TextureObject
+        return made._create(self.context, resource, options)
+
+    def create_surface_object(self, *, resource: texture.ResourceDescriptor) -> texture.SurfaceObject:
+        """What a kernel reads and writes an array through. It keeps that alive."""
+        made: type[texture.SurfaceObject] = backrefs.module("texture").SurfaceObject
+        return made._create(self.context, resource)
+
+    def to_system_device(self) -> system.Device:
+        """The same GPU as NVML sees it, matched by UUID."""
+        found: type[system.Device] = backrefs.module("system").Device
+        return found(uuid=self.uuid)
 
     @property
     def default_stream(self) -> Stream:

@@ -1,9 +1,14 @@
 """`cupola doctor`."""
 
+import argparse
 import json
 import sys
 
 from . import report, text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", dest="as_json", help="print the report as JSON")
 
 
 def run(as_json: bool) -> int:

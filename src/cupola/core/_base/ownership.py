@@ -45,10 +45,15 @@ class Owned(Made, _engine.Resource):
 
 @contextmanager
 def using(first: _engine.Resource, *others: _engine.Resource) -> Iterator[None]:
-    """Keeps resources from being released, in the context of the first. Raises if one is closed."""
+    """Keeps resources from being released, in the context of the first. Raises if one is closed.
+
+    If the first is a stream that a GraphBuilder is capturing, the graph keeps the others.
+    """
     with ExitStack() as stack:
         for resource in (first, *others):
             resource._hold()
             stack.callback(resource._drop)
         with entered(first._context):
             yield
+        if others and isinstance(first, _engine.Stream) and first._keep is not None:
+            first._keep(*others)

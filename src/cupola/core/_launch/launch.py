@@ -6,6 +6,7 @@ from typing import Any
 
 from ... import _engine
 from ...bindings.checked import CUDAError
+from .._base import backrefs
 from .._base.driver import driver
 from .._interop import arrays, dlpack, torch
 from .._streams.stream import Stream
@@ -31,6 +32,8 @@ def _convert_argument(kernel: Kernel, index: int, value: Any, stream: Stream) ->
 
 def _convert(parameter: Parameter, value: Any, stream: Stream) -> bytes:
     form, size = parameter._form, parameter.size
+    if hasattr(type(value), "_as_argument"):  # a texture, a tensor map, a graph's condition
+        value = value._as_argument(parameter, stream)
     may_point = form.kind in ("word", "sized") and size == 8
     if form.kind in ("pointer", "address") or (may_point and is_memory(value)):
         return pack_pointer(value, form, stream)
@@ -83,11 +86,20 @@ def _explain(error: BaseException, stream: Stream, config: LaunchConfig, kernel:
     for what, asked, most in limits:
         if asked > most:
             error.args = (f"{error}; {kernel.signature.name}() can have at most {most} {what}, not {asked}",)
-            if "shared" in what:
-                error.add_note(
-                    "cuKernelSetAttribute can raise that limit, up to the device's opt-in maximum."
-                )
             return
+
+
+def _allow_shared(kernel: Kernel, size: int, device: int) -> int:
+    """Lifts the kernel's limit on dynamic shared memory if `size` needs that, and returns the limit."""
+    attributes = kernel.attributes[device]
+    limit = int(attributes.max_dynamic_shared_size_bytes)
+    if size > limit:
+        # Always to the most, so that no thread can lower what another has asked for.
+        most = backrefs.device(device).properties.max_shared_memory_per_block_optin
+        limit = max(limit, most - attributes.shared_size_bytes)
+        key = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        driver.cuKernelSetAttribute(key, limit, kernel._address, device)
+    return limit
 
 
 def _classify(cls: type) -> object:
@@ -116,6 +128,7 @@ def _cupy_stream(device: int) -> Any:
 
 _engine.set_hooks(
     convert_argument=_convert_argument,
+    allow_shared=_allow_shared,
     count_error=_count_error,
     launch_error=_explain,
     classify_type=_classify,

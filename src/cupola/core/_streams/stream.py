@@ -17,6 +17,7 @@ from .event import Event
 
 if TYPE_CHECKING:
     from .._device import Device
+    from ..graph import GraphBuilder
 
 LEGACY, PER_THREAD = 1, 2  # with 0, the handles that mean a default stream of whichever context is current
 _NON_BLOCKING = 1
@@ -85,6 +86,11 @@ class Stream(Owned, _engine.Stream):
         with using(self, event_or_stream):
             driver.cuStreamWaitEvent(self._address, event_or_stream._address, 0)
 
+    def create_graph_builder(self) -> GraphBuilder:
+        """A builder that captures the work queued on this stream."""
+        builder: GraphBuilder = backrefs.module("graph").GraphBuilder._on(self, owns_stream=False)
+        return builder
+
     def close(self) -> None:
         """Release the stream once no buffer needs it. The two shared default streams stay open."""
         if self is not LEGACY_DEFAULT_STREAM and self is not PER_THREAD_DEFAULT_STREAM:
@@ -141,7 +147,10 @@ def wrap(foreign: Any) -> Stream:
 
 
 def as_stream(given: Any) -> Stream:
-    return given if isinstance(given, Stream) else wrap(given)
+    """The stream behind a Stream, a GraphBuilder, or an object with `__cuda_stream__`."""
+    if isinstance(given, Stream):
+        return given
+    return given._as_stream() if hasattr(type(given), "_as_stream") else wrap(given)  # type: ignore[no-any-return]
 
 
 def order_after(stream: Stream, producer: int, context: int) -> None:
@@ -157,4 +166,4 @@ def order_after(stream: Stream, producer: int, context: int) -> None:
         stream.wait(event)
 
 
-_engine.set_hooks(as_stream=wrap)
+_engine.set_hooks(as_stream=as_stream)
