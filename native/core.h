@@ -176,9 +176,17 @@ static inline void open_resource(Resource *self, void *handle, void *context, in
     self->holds = 1;
     self->open = true;
 }
+/* Makes a green context the parent of what was made in it. Other contexts are never released. */
+int hold_green_context(Resource *self, void *context);
+static inline int keep_context(Resource *self, void *context) {
+    return UNLIKELY(hooks.keep_context != Py_None) ? hold_green_context(self, context) : 0;
+}
 int set_owner(Resource *self, PyObject *owner);
 PyObject *close_resource(Resource *self, PyObject *none);
 int traverse_resource(Resource *self, visitproc visit, void *arg);
+
+/* At exit the driver frees everything, and in a forked child the handles are the parent's. */
+extern SHARED bool finalizers_stopped;
 PyObject *stop_finalizers(PyObject *module, PyObject *none);
 int init_resources(void);
 
@@ -209,6 +217,7 @@ PyObject *allocate_from_pool(PyObject *pool, PyObject *size, PyObject *stream);
 int bind_allocation(PyObject *const *args, Py_ssize_t count, PyObject *keywords, PyObject **bound);
 PyObject *export_dlpack(Buffer *self, PyObject *args);
 
+int init_host_functions(PyObject *module);
 int init_graphs(PyObject *module);
 
 /* ---- launching ---- */

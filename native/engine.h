@@ -71,6 +71,8 @@ static inline bool is_instance(PyObject *value, PyTypeObject *base) {
     X(cupy_stream) \
     X(convert_argument) \
     X(launch_error) \
+    X(sweep) \
+    X(keep_context) \
     X(allow_shared) \
     X(allocation_error) \
     X(count_error)

@@ -75,7 +75,10 @@ static int execute(PyObject *module) {
     HOOKS(DEFAULT)
     if (PyModule_AddIntConstant(module, "NOT_INITIALIZED", (long)(uintptr_t)not_initialized) < 0)
         return -1;
-    return init_arrays() < 0 || init_resources() < 0 || init_graphs(module) < 0 ? -1 : 0;
+    return init_arrays() < 0 || init_resources() < 0 || init_host_functions(module) < 0 ||
+                   init_graphs(module) < 0
+               ? -1
+               : 0;
 }
 
 static PyModuleDef_Slot slots[] = {

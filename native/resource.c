@@ -29,8 +29,7 @@ COLD int raise_closed(Resource *self) {
     return -1;
 }
 
-/* At exit the driver frees everything, and in a forked child the handles are the parent's. */
-static SHARED bool finalizers_stopped;
+SHARED bool finalizers_stopped;
 
 int not_initialized(void) {
     return 3;
@@ -70,6 +69,15 @@ int set_owner(Resource *self, PyObject *owner) {
         return -1;
     self->owner = Py_NewRef(owner);
     return 0;
+}
+
+int hold_green_context(Resource *self, void *context) {
+    PyObject *green = PyObject_CallFunction(hooks.keep_context, "K", (unsigned long long)(uintptr_t)context);
+    int result = !green ? -1 : green == Py_None ? 0 : hold((Resource *)green);
+    if (result == 0 && green != Py_None)
+        self->parent = (Resource *)Py_NewRef(green);
+    Py_XDECREF(green);
+    return result;
 }
 
 int release_resource(Resource *self) {
@@ -137,7 +145,8 @@ static PyObject *resource_own(Resource *self, PyObject *args) {
     int device;
     PyObject *owner;
     if (!PyArg_ParseTuple(args, "KKiO", &handle, &context, &device, &owner) ||
-        (!driver_loaded && load_driver() < 0) || set_owner(self, owner) < 0)
+        (!driver_loaded && load_driver() < 0) || set_owner(self, owner) < 0 ||
+        keep_context(self, (void *)(uintptr_t)context) < 0)
         return NULL;
     open_resource(self, (void *)(uintptr_t)handle, (void *)(uintptr_t)context, device, release_in_python);
     return Py_NewRef(self);

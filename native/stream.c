@@ -22,8 +22,10 @@ PyObject *create_event(void *context, int device, PyObject *options) {
         Py_DECREF(number);
     }
     Event *event = (Event *)new_resource(hooks.Event);
-    if (!event)
+    if (!event || keep_context(&event->base, context) < 0) {
+        Py_XDECREF(event);
         return NULL;
+    }
     void *handle = NULL;
     Section section;
     enter(&section, context);
@@ -43,7 +45,7 @@ PyTypeObject EventType = {
     .tp_base = &ResourceType,
     .tp_basicsize = sizeof(Event),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-    .tp_members = (PyMemberDef[]){{"_flags", T_UINT, offsetof(Event, flags), READONLY, NULL}, {0}},
+    .tp_members = (PyMemberDef[]){{"_flags", T_UINT, offsetof(Event, flags), 0, NULL}, {0}},
 };
 
 /* ---- streams ---- */
@@ -119,7 +121,8 @@ static PyObject *stream_adopt(PyTypeObject *cls, PyObject *args) {
         (owned && !driver_loaded && load_driver() < 0))
         return NULL;
     Stream *self = (Stream *)cls->tp_alloc(cls, 0);
-    if (self && set_owner(&self->base, owner) < 0)
+    if (self &&
+        (set_owner(&self->base, owner) < 0 || keep_context(&self->base, (void *)(uintptr_t)context) < 0))
         Py_CLEAR(self);
     if (self) {
         self->owns_handle = owned;

@@ -28,6 +28,8 @@ def set_hooks(
     cupy_stream: Callable[[int], Any] = ...,
     convert_argument: Callable[[Any, int, Any, Any], bytes] = ...,  # kernel, index, value, stream
     launch_error: Callable[[BaseException, Any, Any, Any], None] = ...,  # error, stream, config, kernel
+    sweep: Callable[[], None] = ...,  # on the main thread, soon after MARK_DONE or RUN_ERRAND has run
+    keep_context: Callable[[int], Resource | None] = ...,  # the green context with this address
     allow_shared: Callable[[Any, int, int], int] = ...,  # kernel, bytes, device
     allocation_error: Callable[[BaseException, int, Any], None] = ...,  # error, size, pool
     count_error: Callable[[Any, int], Exception] = ...,
@@ -101,6 +103,11 @@ class Guard:
     def __call__(self, *args: Any) -> int: ...
 
 # ---- core ----
+
+# The addresses of host functions (native/host.c).
+COPY_ON_HOST: int
+MARK_DONE: int
+RUN_ERRAND: int
 
 def stop_finalizers() -> None: ...
 

@@ -102,7 +102,8 @@ _LATER = {
     "_memory.managed": "ManagedBuffer ManagedMemoryResource ManagedMemoryResourceOptions",
     "_memory.virtual": "VirtualMemoryBuffer VirtualMemoryResource VirtualMemoryResourceOptions",
     "_streams.partition": (
-        "ContextOptions DeviceResources SMResource SMResourceOptions WorkqueueResource WorkqueueResourceOptions"
+        "ContextOptions DeviceResources SMResource SMResourceOptions "
+        "WorkqueueResource WorkqueueResourceOptions"
     ),
     "_tensor_map": "TensorMapDescriptor TensorMapDescriptorOptions",
     "graph._memory": "GraphMemoryResource",

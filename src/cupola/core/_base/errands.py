@@ -1,0 +1,51 @@
+"""Keeps objects alive until a thread of the driver's says that it is done with them (native/host.c)."""
+
+import atexit
+import ctypes
+import os
+import time
+from typing import Any
+
+from ... import _engine
+from ...bindings._callbacks import _for_good
+
+_SECONDS_AT_EXIT = 2.0
+
+# Not even the interpreter's shutdown may free a record that the driver can still write to.
+_pending: dict[int, "Errand"] = _for_good({})
+
+
+class Errand:
+    """`address` is the user data for _engine.RUN_ERRAND, which calls `function(data)` and then says so, or
+    for _engine.MARK_DONE, which only says so. `kept` is then let go of, on the main thread."""
+
+    __slots__ = ("_kept", "_record", "address")
+
+    def __init__(self, kept: Any, function: int = 0, data: int = 0) -> None:
+        self._kept = kept
+        self._record = (ctypes.c_uint64 * 3)(0, function, data)
+        self.address = ctypes.addressof(self._record)
+        _pending[self.address] = self
+
+    def cancel(self) -> None:
+        """For one that never reached the driver."""
+        _pending.pop(self.address, None)
+
+
+def sweep() -> None:
+    for errand in list(_pending.values()):
+        if errand._record[0]:
+            errand.cancel()
+
+
+@atexit.register
+def _let_functions_run() -> None:
+    """One that starts during shutdown can crash the interpreter. Some never start, hence the limit."""
+    deadline = time.monotonic() + _SECONDS_AT_EXIT
+    for errand in list(_pending.values()):
+        while errand._record[1] and not errand._record[0] and time.monotonic() < deadline:
+            time.sleep(0.002)
+
+
+os.register_at_fork(after_in_child=_pending.clear)
+_engine.set_hooks(sweep=sweep)
