@@ -11,6 +11,7 @@ from .._streams.stream import as_stream, default_stream
 from .buffer import ANY_DEVICE, Buffer
 from .pool import Pool, create_pool
 from .resource import MemoryResource
+from .shortage import explained
 
 _FIRST_WITH_PLAIN_HOST_POOLS = 13000
 
@@ -35,7 +36,7 @@ class LegacyPinnedMemoryResource(_Pinned):
     def allocate(self, size: int, *, stream: Any = None) -> Buffer:
         """A Buffer of `size` bytes. Freeing it waits for `stream`."""
         stream = default_stream() if stream is None else as_stream(stream)
-        with entered(stream.context._address):
+        with entered(stream.context._address), explained(size, self):
             address = driver.cuMemAllocHost(size) if operator.index(size) else 0
         buffer = Buffer.from_handle(address, size, self, stream=stream)
         buffer._device = ANY_DEVICE

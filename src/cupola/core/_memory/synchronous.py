@@ -7,6 +7,7 @@ from .._base.driver import driver, entered, primary_context
 from .._streams.stream import as_stream
 from .buffer import Buffer
 from .resource import MemoryResource
+from .shortage import explained
 
 
 class SynchronousMemoryResource(MemoryResource):
@@ -15,7 +16,7 @@ class SynchronousMemoryResource(MemoryResource):
 
     def allocate(self, size: int, *, stream: Any) -> Buffer:
         stream = as_stream(stream)
-        with entered(primary_context(self._device_id)):
+        with entered(primary_context(self._device_id)), explained(size, self):
             address = driver.cuMemAlloc(size) if operator.index(size) else 0
         return Buffer.from_handle(address, size, self, stream=stream)
 
