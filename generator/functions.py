@@ -36,7 +36,8 @@ class Functions:
         for index, (argument, _) in enumerate(function["args"]):
             try:
                 row = self._refusing_none(name, argument, self._argument(function, index))
-                arguments.append((self._naming.argument(name, argument), *row))
+                given = row.spec[0] == "fields" and row.spec[2]
+                arguments.append((self._naming.argument(name, given[0] if given else argument), *row))
             except GenerationError as error:
                 raise GenerationError(f"{name}({argument}): {error}") from None
         result = function["result"]
@@ -124,7 +125,29 @@ class Functions:
             case ["keyed_in" | "keyed_out" as mode, key]:
                 link, _ = self._length(function, key)
                 return Argument(mode, self._keyed(function["args"][link][1]), link)
+            case ["set", given]:
+                return Argument("in", self._fields(target, given, None))
+            case ["get", taken]:
+                return Argument("out", self._fields(target, None, taken))
+            case ["set", given, "get", taken]:
+                return Argument("inout", self._fields(target, given, taken))
         raise GenerationError(f"there is no rule '{rule}'")
+
+    def _fields(self, ctype: str, given: str | None, taken: str | None) -> Spec:
+        """A struct made for the call, with the field to set and the one to return; `*` is all of it."""
+        struct = self._types.declared(ctype, "struct")
+        if struct is None:
+            raise GenerationError(f"'{ctype}' is not a struct, so it has no field to set or get")
+        whole = self._types.spec(ctype)
+        named = zip(struct["fields"], self._types.entry(struct)[3], strict=True)
+        fields: dict[str | None, Spec | None] = {None: None, "*": ("*", 0, whole)}
+        for (name, *_), (_, offset, spec) in named:
+            if spec[0] in ("int", "address", "chars"):
+                fields[name] = name, offset, spec
+        for name in given, taken:
+            if name not in fields:
+                raise GenerationError(f"'{ctype}' has no number, handle or text called '{name}'")
+        return ("fields", whole, fields[given], fields[taken])
 
     def _length(self, function: Declaration, text: str) -> tuple[int, int]:
         """Reads `count`, `rank-1`, `4` or a macro as (index of the argument or -1, number to add)."""

@@ -141,6 +141,9 @@ class _Writer:
         if spec[0] in ("array", "list"):
             read, written = self._types(spec[1])
             return f"_b.list[{read}]", f"_t.Sequence[{written}]" + (" | None" if spec[0] == "list" else "")
+        if spec[0] == "fields":
+            given, taken = (self._types(field[2]) if field else ("", "") for field in spec[2:])
+            return taken[0], given[1]
         if spec[0] != "named":
             return _PLAIN.get(spec[0], ("_t.Any", "_t.Any"))
         name, entry = self._class(spec[1]), self._variants(spec[1])[0]

@@ -4,9 +4,9 @@
 enum { MAX_ARGUMENTS = 24, STACK_BYTES = 512 };
 
 /* From KEYED_IN on, an argument can be prepared only after the one that it is linked to. */
-typedef enum { IN, OUT, INOUT, REF, VALUE, CONSTANT, KEYED_IN, KEYED_OUT, OUT_ARRAY } Mode;
-static const char *const mode_names[] = {"in",       "out",      "inout",     "ref",      "value",
-                                         "constant", "keyed_in", "keyed_out", "out_array"};
+typedef enum { IN, OUT, INOUT, REF, VALUE, FIELDS, CONSTANT, KEYED_IN, KEYED_OUT, OUT_ARRAY } Mode;
+static const char *const mode_names[] = {"in",     "out",      "inout",    "ref",       "value",
+                                         "fields", "constant", "keyed_in", "keyed_out", "out_array"};
 
 typedef struct {
     Mode mode;
@@ -19,7 +19,10 @@ typedef struct {
     long long least, most;      /* those ints; copied here to spare a cache line */
     PyTypeObject *takes_handle; /* an input whose kind stores a handle of this class as it is */
     Type *type;
-    PyObject *keyed; /* a tuple: key -> Type or None */
+    union {
+        PyObject *keyed;  /* a tuple: key -> Type or None */
+        PyObject *fields; /* a tuple: the struct's Type, then the Fields to set and to return, or None */
+    };
 } Argument;
 
 typedef struct {
@@ -106,6 +109,25 @@ static int prepare_reference(const Argument *argument, Call *call, int i, Type *
     return 0;
 }
 
+/* A struct that lasts only for the call: Python gives one of its fields, or gets one, or both. */
+static int prepare_fields(const Argument *argument, Call *call, int i, PyObject *value) {
+    Type *type = argument->type;
+    Scratch *scratch = &call->scratch;
+    char *data = scratch->next + (-(uintptr_t)scratch->next & (uintptr_t)(type->align - 1));
+    if (type->size <= scratch->end - data) {
+        scratch->next = data + (type->size + 7) / 8 * 8;
+        call->slots[i].p = memset(data, 0, (size_t)type->size);
+        if (type->version)
+            write_integer(data, 4, type->version);
+    } else if (point_at(call, i, new_struct(type)) < 0) {
+        return -1;
+    }
+    Field *given = (Field *)PyTuple_GET_ITEM(argument->fields, 1);
+    return value ? given->type->kind.store(given->type, value, (char *)call->slots[i].p + given->offset,
+                                           scratch)
+                 : 0;
+}
+
 static __attribute__((noinline)) int prepare(const Argument *argument, Call *call, int i,
                                              PyObject *const *args) {
     Type *type = argument->type;
@@ -117,6 +139,8 @@ static __attribute__((noinline)) int prepare(const Argument *argument, Call *cal
         result = prepare_reference(argument, call, i, type, value);
     else if (argument->mode == OUT || argument->mode == INOUT)
         result = prepare_output(call, i, type);
+    else if (argument->mode == FIELDS)
+        result = prepare_fields(argument, call, i, value);
     else
         call->slots[i].i8 = argument->bias;
     if (argument->mode == INOUT && value)
@@ -265,6 +289,10 @@ static inline PyObject *output(Function *self, Call *call, int position) {
         return strcmp(element->kind.name, "bytes") == 0
                    ? PyBytes_FromStringAndSize(block->data, block->size)
                    : load_elements(element, block->data, block->size / element->size, block);
+    }
+    if (UNLIKELY(self->arguments[i].mode == FIELDS)) {
+        Field *taken = (Field *)PyTuple_GET_ITEM(self->arguments[i].fields, 2);
+        return taken->type->kind.load(taken->type, (char *)call->slots[i].p + taken->offset, NULL);
     }
     Type *type = call->types[i];
     return is_kind(type, &struct_kind) ? Py_NewRef(call->cells[i].p)
@@ -430,10 +458,18 @@ static int add_argument(Function *self, PyObject *row) {
     while (argument->mode < OUT_ARRAY && strcmp(mode_names[argument->mode], mode) != 0)
         argument->mode++;
     Mode m = argument->mode;
-    if (m == KEYED_IN || m == KEYED_OUT)
+    bool is_output = m == OUT || m == KEYED_OUT || m == OUT_ARRAY || m == INOUT;
+    bool is_input = m == INOUT || !(is_output || m == CONSTANT);
+    if (m == KEYED_IN || m == KEYED_OUT) {
         argument->keyed = type;
-    else
+    } else if (m == FIELDS) {
+        argument->fields = type;
+        argument->type = (Type *)PyTuple_GET_ITEM(type, 0);
+        is_input = PyTuple_GET_ITEM(type, 1) != Py_None;
+        is_output = PyTuple_GET_ITEM(type, 2) != Py_None;
+    } else {
         argument->type = (Type *)type;
+    }
     argument->optional = optional;
     if (m == REF && argument->link < 0 && argument->bias == 1) { /* a length that needs no second pass */
         argument->needs_target = true;
@@ -447,11 +483,10 @@ static int add_argument(Function *self, PyObject *row) {
         argument->takes_int = handle || argument->type->kind.store == store_integer ||
                               argument->type->kind.store == store_address;
     }
-    bool is_output = m == OUT || m == KEYED_OUT || m == OUT_ARRAY;
-    argument->source = is_output || m == CONSTANT ? -1 : self->inputs++;
+    argument->source = is_input ? self->inputs++ : -1;
     if (argument->source >= 0 && !(m == INOUT && optional))
         self->required = self->inputs;
-    if (is_output || m == INOUT)
+    if (is_output)
         self->returned[self->outputs++] = (uint8_t)self->count;
     self->linked |= argument->link >= 0 || argument->bias;
     self->count++;

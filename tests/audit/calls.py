@@ -50,6 +50,7 @@ class Plan:
     def __init__(self, samples, arguments, prototype, key):
         expect(len(arguments) == len(prototype.parameters), "the header has another number of arguments")
         self.samples, self.inputs, self.arrivals, self.outputs = samples, {}, {}, {}
+        self.taken = {}  # of the structs in `outputs` of which only a field is returned
         links = {a.link: a.spec[0] == "keyed" for a in arguments if a.link >= 0}
         self._fixed = {link: key if is_key else 4 + link for link, is_key in links.items()}
         for index, (argument, parameter) in enumerate(zip(arguments, prototype.parameters, strict=True)):
@@ -71,6 +72,8 @@ class Plan:
         expect(mode in (*INPUTS, *OUTPUTS, "constant"), f"the audit does not know the mode {mode}")
         if mode == "constant":
             self.arrivals[index] = ctype, argument.bias
+        elif spec[0] == "fields":
+            self._add_fields(index, ctype, *spec[1:])
         elif spec[0] == "kernel_params":
             expect(ctype.kind == "pointer" and ctype.target.kind == "pointer", "the header has no `void **`")
             long = CType("int", 8, signed=True)
@@ -97,6 +100,26 @@ class Plan:
             self.outputs[index] = ctype, self.samples.several(spec, ctype.target, length).in_c, True
         else:
             self._add_reference(index, argument, spec, self.samples.pointer_to(spec, ctype), length)
+
+    def _add_fields(self, index, ctype, struct, given, taken):
+        """C must see a new struct with only `given` set, and Python must get only `taken` of what C writes."""
+
+        def put(field, data):
+            offset, field_type = (0, ctype.target) if field[0] == "*" else ctype.target.fields[field[0]]
+            sample, memory = (
+                self.samples.make(field[2], field_type),
+                ctypes.create_string_buffer(data, len(data)),
+            )
+            values.write(field_type, ctypes.addressof(memory) + offset, sample.in_c)
+            return sample, memory.raw
+
+        seen = bytes(self.samples.cls(struct[1])())
+        if given:
+            (self.inputs[index], _), seen = put(given, seen)
+        self.arrivals[index] = ctype, [seen]
+        if taken:
+            (_, self.taken[index]), written = put(taken, self.samples.make(struct, ctype.target).in_c)
+            self.outputs[index] = ctype, [written], False
 
     def _add_reference(self, index, argument, spec, ctype, length):
         if argument.mode == "ref" and length > 1:
@@ -154,7 +177,9 @@ def _call(library, recorder, samples, name, symbol, arguments, key):
     expect(reached == [symbol], f"reached {reached}, but a C program reaches {symbol}")
     expect(not recorder.errors, "; ".join(recorder.errors))
     expect(status == 0, f"returned the status {status!r}")
-    wanted = [items if many else items[0] for _, items, many in plan.outputs.values()]
+    wanted = [
+        plan.taken.get(at, items if many else items[0]) for at, (_, items, many) in plan.outputs.items()
+    ]
     wanted = [result, *wanted] if result_spec else wanted
     expect(len(returned) == len(wanted), f"returned {len(returned)} values of {len(wanted)}")
     for value, written in zip(returned, wanted, strict=True):

@@ -57,7 +57,11 @@ class StrictLibrary:
             spec, length = argument.spec, linked.get(argument.link, 0) + argument.bias
             if spec[0] == "keyed":
                 spec, length = value_spec(self._library, argument, length), 1
-            if argument.mode in ("in", "value", "constant") and spec[0] not in (
+            if spec[0] == "fields":
+                self._use_fields(
+                    argument, ctype.target, read_number(ctype, address), given.get(argument.name)
+                )
+            elif argument.mode in ("in", "value", "constant") and spec[0] not in (
                 "list",
                 "address",
                 "string",
@@ -85,6 +89,12 @@ class StrictLibrary:
     def _check_number(self, name, value, spec, ctype, address):
         if isinstance(value, numbers.Real) and ctype.kind in ("int", "pointer") and spec[0] != "bool":
             expect(holds(ctype, address, value), f"{name} arrived as {read_number(ctype, address)}")
+
+    def _use_fields(self, argument, struct, pointer, value):
+        ctypes.memmove(pointer, ctypes.string_at(pointer, struct.size), struct.size)
+        if field := argument.spec[2]:
+            offset, ctype = struct.fields[field[0]]
+            self._check_number(argument.name, value, field[2], ctype, pointer + offset)
 
     def _use(self, argument, spec, ctype, pointer, length, value):
         name, mode = argument.name, argument.mode

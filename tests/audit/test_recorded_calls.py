@@ -19,3 +19,11 @@ def test_each_fault_planted_in_the_table_is_found(problems):
     }
     found = {problem.partition(":")[0] for problem in problems("calls", "driver", 13, planted)}
     assert found == {f"{name} per thread" for name in planted} | planted.keys() - {"cuStreamQuery"}
+
+
+def test_a_field_planted_at_the_wrong_offset_is_found(problems):
+    table, planted = table_of("nvml", 13), {}
+    for name, side in ("nvmlDeviceGetFanSpeedRPM", 2), ("nvmlDeviceGetTemperatureV", 3):  # set, get
+        spec = table[name][6][1][2]
+        planted[name] = with_argument(table[name], 1, 2, changed(spec, side, changed(spec[side], 1, 0)))
+    assert {problem.split()[0].rstrip(":") for problem in problems("calls", "nvml", 13, planted)} == planted.keys()

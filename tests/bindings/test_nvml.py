@@ -85,6 +85,15 @@ def test_a_failure_names_the_public_function(name, fake):
     assert raised.value.function == name
 
 
+def test_every_function_that_passes_fields_has_a_case():
+    rules = model.read_overrides(model.MODEL, "nvml")["arguments"]
+    names = [
+        name for name in rules if any(rule.startswith(("set ", "get ")) for rule in rules[name].values())
+    ]
+    assert names
+    assert {TABLE.public_name(name) for name in names} <= CASES.keys()
+
+
 def test_every_function_written_by_hand_has_a_case():
     by_hand = {TABLE.public_name(name) for name in model.read_overrides(model.MODEL, "nvml")["by_hand"]}
     assert by_hand - CASES.keys() == {"device_read_prm_counters_v1"}  # which has a test of its own

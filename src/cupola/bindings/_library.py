@@ -137,10 +137,18 @@ class Library:
             self.module_of(checked),
             tuple(map(sys.intern, inputs)),
             shape,
-            tuple((mode, self.types.of_argument(spec), *rest) for _, mode, spec, *rest in arguments),
+            tuple((*self._passing(mode, spec), *rest) for _, mode, spec, *rest in arguments),
             self.status(),
             result and self.types.of(result),
             keeps_gil,
             self.address,
             self.failure if checked else None,
         )
+
+    def _passing(self, mode: str, spec: tuple[Any, ...]) -> tuple[str, object]:
+        """The engine's mode and type for an argument."""
+        if spec[0] != "fields":
+            return mode, self.types.of_argument(spec)
+        struct = self.types.of(spec[1])
+        fields = (each and _engine.Field(struct, *each[:2], self.types.of(each[2])) for each in spec[2:])
+        return "fields", (struct, *fields)

@@ -63,12 +63,6 @@ def filled(function: str, /, *arguments: object, **fields: object) -> Any:
     return record
 
 
-@cache
-def prepared(function: str) -> tuple[Any, Any]:
-    """For a function that is polled, and so does without `filled`: its struct's `_zeros`, and the call."""
-    return _struct_argument(function)._zeros, raising(function)
-
-
 def _until_it_fits(function: str, attempt: Callable[[int], tuple[int, int, Any]], room: int = 0) -> Any:
     """`attempt(room)` gives the status, the count that NVML wrote, and the result.
 

@@ -25,26 +25,6 @@ def device_get_handle_by_uuidv(type: int, uuid: bytes | str) -> int:
     return raising("nvmlDeviceGetHandleByUUIDV")(request)
 
 
-def device_get_capabilities(device: int) -> int:
-    """The mask of what the device can do."""
-    return filled("nvmlDeviceGetCapabilities", device).cap_mask
-
-
-def device_get_pdi(device: int) -> int:
-    """The per-device identifier."""
-    return filled("nvmlDeviceGetPdi", device).value
-
-
-def device_get_hostname_v1(device: int) -> str:
-    """The host name that is stored for the device."""
-    return filled("nvmlDeviceGetHostname_v1", device).value
-
-
-def device_set_hostname_v1(device: int, hostname: str) -> None:
-    """Stores a host name of at most 63 bytes."""
-    filled("nvmlDeviceSetHostname_v1", device, value=hostname)
-
-
 def device_get_topology_nearest_gpus(device: int, level: int) -> list[int]:
     """The devices that share an ancestor with this one at a GpuTopologyLevel."""
     return listed("nvmlDeviceGetTopologyNearestGpus", device, level, COUNT, HANDLES)
@@ -65,11 +45,6 @@ def device_get_supported_graphics_clocks(device: int, memory_clock_m_hz: int) ->
     return listed("nvmlDeviceGetSupportedGraphicsClocks", device, memory_clock_m_hz, COUNT, UINTS)
 
 
-def device_get_performance_modes(device: int) -> str:
-    """Every performance mode, as `token=value` text."""
-    return filled("nvmlDeviceGetPerformanceModes", device).str
-
-
 def device_set_power_management_limit_v2(device: int, power_scope: int, power_value_mw: int) -> None:
     """Sets the limit of a PowerScope, in milliwatts."""
     filled(
@@ -80,27 +55,6 @@ def device_set_power_management_limit_v2(device: int, power_scope: int, power_va
 def device_set_temperature_threshold(device: int, threshold_type: int, temp: int) -> None:
     """Sets one of the TemperatureThresholds, in degrees Celsius."""
     raising("nvmlDeviceSetTemperatureThreshold")(device, threshold_type, temp)
-
-
-def device_get_dram_encryption_mode(device: int) -> tuple[int, int]:
-    """The current EnableState, and the one after the next reboot."""
-    current, pending = raising("nvmlDeviceGetDramEncryptionMode")(device)
-    return current.encryption_state, pending.encryption_state
-
-
-def device_set_dram_encryption_mode(device: int, dram_encryption: int) -> None:
-    """Sets the EnableState for after the next reboot."""
-    filled("nvmlDeviceSetDramEncryptionMode", device, encryption_state=dram_encryption)
-
-
-def device_set_nvlink_device_low_power_threshold(device: int, threshold: int) -> None:
-    """Sets how long a link idles before it saves power."""
-    filled("nvmlDeviceSetNvLinkDeviceLowPowerThreshold", device, low_pwr_threshold=threshold)
-
-
-def device_set_rusd_settings_v1(device: int, poll_mask: int) -> None:
-    """Chooses, as a mask of RUSD, which readings the driver polls."""
-    filled("nvmlDeviceSetRusdSettings_v1", device, poll_mask=poll_mask)
 
 
 def device_get_conf_compute_gpu_attestation_report(

@@ -11,36 +11,9 @@ if TYPE_CHECKING:
     from ... import nvml
 
 
-def event_set_wait_v3(set: int, timeout_ms: int) -> nvml.EventSetWait_v3:
-    """The next event. Raises NvmlTimeoutError if none comes."""
-    return filled("nvmlEventSetWait_v3", set, timeout_ms=timeout_ms)
-
-
-def event_set_get_context_info_v1(set: int, index: int) -> nvml.EventSetGetContextInfo_v1:
-    """Describes one context record of the latest event."""
-    return filled("nvmlEventSetGetContextInfo_v1", set, index=index)
-
-
 def event_set_get_context_data_v1(set: int, index: int) -> bytes:
     """The payload of one context record of the latest event."""
     return payload("nvmlEventSetGetContextData_v1", set, index=index)
-
-
-def event_set_get_gpu_operational_event_context_legacy_xid_v1(
-    set: int, index: int
-) -> nvml.EventSetGetGpuOperationalEventContextLegacyXid_v1:
-    """One context record of the latest event, read as an Xid."""
-    return filled("nvmlEventSetGetGpuOperationalEventContextLegacyXid_v1", set, index=index)
-
-
-def system_event_set_create() -> int:
-    """A new set, which `system_event_set_free` frees."""
-    return filled("nvmlSystemEventSetCreate").set
-
-
-def system_event_set_free(event_set: int) -> None:
-    """Frees a set that `system_event_set_create` made."""
-    filled("nvmlSystemEventSetFree", set=event_set)
 
 
 def system_register_events(event_types: int, event_set: int) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ._calls import COUNT, UINT64S, UINTS, Items, filled, gathered, listed, prepared, raising, struct
+from ._calls import COUNT, UINT64S, UINTS, Items, gathered, listed, raising, struct
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -23,30 +23,6 @@ def _field_values(values: Any) -> Any:
     for field, key in zip(fields, values, strict=True):
         field.field_id, field.scope_id = key if isinstance(key, tuple | list) else (key, 0)
     return fields
-
-
-def device_get_temperature_v(device: int, sensorType: int) -> int:
-    """The reading of one of the TemperatureSensors, in degrees Celsius."""
-    zeros, call = prepared("nvmlDeviceGetTemperatureV")
-    reading = zeros(1)
-    reading.sensor_type = sensorType
-    call(device, reading)
-    return reading.temperature
-
-
-def device_get_margin_temperature(device: int) -> int:
-    """How far the device is from slowing down, in degrees Celsius."""
-    return filled("nvmlDeviceGetMarginTemperature", device).margin_temperature
-
-
-def device_get_fan_speed_rpm(device: int, fan: int) -> int:
-    """The speed that one fan is meant to run at."""
-    return filled("nvmlDeviceGetFanSpeedRPM", device, fan=fan).speed
-
-
-def device_get_current_clock_freqs(device: int) -> str:
-    """Every clock, as `token=value` text."""
-    return filled("nvmlDeviceGetCurrentClockFreqs", device).str
 
 
 def device_get_samples(device: int, type: int, last_seen_time_stamp: int) -> tuple[int, nvml.Sample]:
@@ -148,8 +124,3 @@ def device_get_sram_unique_uncorrected_ecc_error_counts(
 ) -> nvml.EccSramUniqueUncorrectedErrorCounts_v1:
     """One entry for each place in SRAM that had an uncorrected error."""
     return gathered("nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts", "entries", device)
-
-
-def device_get_unrepairable_memory_flag_v1(device: int) -> int:
-    """Nonzero if the device has memory that cannot be repaired."""
-    return filled("nvmlDeviceGetUnrepairableMemoryFlag_v1", device).b_unrepairable_memory

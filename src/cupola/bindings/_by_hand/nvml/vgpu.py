@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ._calls import COUNT, TEXT, UINTS, Items, filled, gathered, listed, open_ended
+from ._calls import COUNT, TEXT, UINTS, Items, gathered, listed, open_ended
 
 if TYPE_CHECKING:
     from ... import nvml
@@ -26,16 +26,6 @@ def device_get_creatable_vgpus(device: int) -> list[int]:
 def device_get_active_vgpus(device: int) -> list[int]:
     """The running vGPU instances."""
     return listed("nvmlDeviceGetActiveVgpus", device, COUNT, UINTS)
-
-
-def device_get_vgpu_heterogeneous_mode(device: int) -> int:
-    """Nonzero if vGPUs of different sizes may share the device."""
-    return filled("nvmlDeviceGetVgpuHeterogeneousMode", device).mode
-
-
-def device_set_vgpu_heterogeneous_mode(device: int, mode: int) -> None:
-    """Sets whether vGPUs of different sizes may share the device."""
-    filled("nvmlDeviceSetVgpuHeterogeneousMode", device, mode=mode)
 
 
 def device_get_vgpu_type_supported_placements(
@@ -121,16 +111,6 @@ def gpu_instance_get_vgpu_type_creatable_placements(
     )
 
 
-def gpu_instance_get_vgpu_heterogeneous_mode(gpu_instance: int) -> int:
-    """Nonzero if vGPUs of different sizes may share the GPU instance."""
-    return filled("nvmlGpuInstanceGetVgpuHeterogeneousMode", gpu_instance).mode
-
-
-def gpu_instance_set_vgpu_heterogeneous_mode(gpu_instance: int, mode: int) -> None:
-    """Sets whether vGPUs of different sizes may share the GPU instance."""
-    filled("nvmlGpuInstanceSetVgpuHeterogeneousMode", gpu_instance, mode=mode)
-
-
 def vgpu_type_get_class(vgpu_type_id: int) -> str:
     """The class of a vGPU type, such as "Compute"."""
     return listed("nvmlVgpuTypeGetClass", vgpu_type_id, TEXT, COUNT, room=_USUAL_TEXT)
@@ -139,11 +119,6 @@ def vgpu_type_get_class(vgpu_type_id: int) -> str:
 def vgpu_type_get_name(vgpu_type_id: int) -> str:
     """The name of a vGPU type."""
     return listed("nvmlVgpuTypeGetName", vgpu_type_id, TEXT, COUNT, room=_USUAL_TEXT)
-
-
-def vgpu_type_get_max_instances_per_gpu_instance(vgpu_type_id: int) -> int:
-    """How many vGPUs of the type fit in a GPU instance."""
-    return filled("nvmlVgpuTypeGetMaxInstancesPerGpuInstance", vgpu_type_id=vgpu_type_id).max_instance_per_gi
 
 
 def vgpu_instance_get_accounting_pids(vgpu_instance: int) -> list[int]:
@@ -171,13 +146,3 @@ def vgpu_instance_get_gpu_pci_id(vgpu_instance: int) -> str:
 def vgpu_instance_get_metadata(vgpu_instance: int) -> nvml.VgpuMetadata:
     """The vGPU's side of `get_vgpu_compatibility`."""
     return open_ended("nvmlVgpuInstanceGetMetadata", "nvmlVgpuMetadata_t", vgpu_instance)
-
-
-def vgpu_instance_get_placement_id(vgpu_instance: int) -> int:
-    """Where on its device the vGPU is."""
-    return filled("nvmlVgpuInstanceGetPlacementId", vgpu_instance).placement_id
-
-
-def vgpu_instance_get_runtime_state_size(vgpu_instance: int) -> int:
-    """The bytes that a migration would have to move."""
-    return filled("nvmlVgpuInstanceGetRuntimeStateSize", vgpu_instance).size_
