@@ -1,7 +1,7 @@
 /* launch(). It packs the arguments that are plainly right; any other goes to Python, which converts it or
  * says what is wrong. So the rules are written once, in cupola.core, and this file may only accept less. */
 #include "convert.h"
-#include "core.h"
+#include "graph.h"
 #include <math.h>
 
 enum { STACK_PARAMETERS = 32, STACK_BYTES = 1024, KNOWN_DEVICES = 16 };
@@ -163,7 +163,8 @@ static COLD int allow_shared(Kernel *kernel, unsigned size, int device) {
     return limit ? 0 : -1;
 }
 
-static int submit(Stream *stream, Config *config, Kernel *kernel, Arrays *arrays, void **pointers) {
+static int submit(Stream *stream, Config *config, Kernel *kernel, Arrays *arrays, void **pointers,
+                  Destination *destination) {
     LaunchAttribute attributes[MAX_ATTRIBUTES];
     DriverConfig native = {.stream = stream->base.handle, .attributes = attributes};
     if (fill_config(config, &native) < 0)
@@ -172,6 +173,8 @@ static int submit(Stream *stream, Config *config, Kernel *kernel, Arrays *arrays
         (arrays->device >= KNOWN_DEVICES || native.shared > kernel->shared_limit[arrays->device]) &&
         allow_shared(kernel, native.shared, arrays->device) < 0)
         return -1;
+    if (UNLIKELY(destination))
+        return destination->take(destination, &native, kernel->handle, pointers, (size_t)kernel->bytes);
     void *event = arrays->producer_count ? EXCHANGE(stream->spare_event, NULL) : NULL;
     Section section;
     /* A launch runs in its stream's context whichever is current; only making an event needs the switch. */
@@ -197,7 +200,7 @@ static COLD void explain(Stream *stream, Config *config, Kernel *kernel) {
 
 /* `space` has room for a pointer and a Resource * per parameter, and then for the values. */
 static int pack_and_submit(Stream *stream, Config *config, Kernel *kernel, PyObject *const *values,
-                           void **space) {
+                           void **space, Destination *destination) {
     void **pointers = space, *context;
     Resource **held = (Resource **)(space + kernel->count);
     char *packed = (char *)(space + 2 * kernel->count);
@@ -215,10 +218,39 @@ static int pack_and_submit(Stream *stream, Config *config, Kernel *kernel, PyObj
         if (UNLIKELY(!done) && result == 0)
             result = pack_in_python(kernel, i, value, stream, to);
     }
-    if (result == 0 && UNLIKELY((result = submit(stream, config, kernel, &arrays, pointers)) < 0))
+    if (result == 0 &&
+        UNLIKELY((result = submit(stream, config, kernel, &arrays, pointers, destination)) < 0))
         explain(stream, config, kernel);
+    if (UNLIKELY(open_captures) && result == 0 && !destination)
+        result = keep_captured(stream, (PyObject *)kernel, values, kernel->count);
     while (holding)
         drop(held[--holding]);
+    return result;
+}
+
+static COLD int refuse(const char *expected, PyObject *given) {
+    PyErr_Format(PyExc_TypeError, "launch() takes %s, not %s", expected, Py_TYPE(given)->tp_name);
+    return -1;
+}
+
+int check_launch(PyObject *given, PyObject *config, PyObject *function, PyObject *const *values,
+                 Py_ssize_t count, Destination *destination) {
+    if (!is_instance(config, &ConfigType))
+        return refuse(destination ? "a LaunchConfig" : "a LaunchConfig second", config);
+    if (!is_instance(function, &KernelType))
+        return refuse(destination ? "a Kernel" : "a Kernel third", function);
+    Kernel *kernel = (Kernel *)function;
+    if (UNLIKELY(count != kernel->count))
+        return raise_returned(PyObject_CallFunction(hooks.count_error, "On", kernel, count));
+    void *stack[2 * STACK_PARAMETERS + STACK_BYTES / sizeof(void *)];
+    size_t needed = 2 * sizeof(void *) * (size_t)kernel->count + (size_t)kernel->bytes + 8;
+    void **space = needed <= sizeof stack ? stack : PyMem_Malloc(needed);
+    Stream *stream = space ? take_stream(given) : (Stream *)PyErr_NoMemory();
+    int result = stream ? pack_and_submit(stream, (Config *)config, kernel, values, space, destination) : -1;
+    if (stream)
+        put_stream(stream);
+    if (space != stack)
+        PyMem_Free(space);
     return result;
 }
 
@@ -237,25 +269,5 @@ PyObject *launch(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t 
         args = bound;
         count = 3;
     }
-    if (!is_instance(args[1], &ConfigType))
-        return PyErr_Format(PyExc_TypeError, "launch() takes a LaunchConfig second, not %s",
-                            Py_TYPE(args[1])->tp_name);
-    if (!is_instance(args[2], &KernelType))
-        return PyErr_Format(PyExc_TypeError, "launch() takes a Kernel third, not %s",
-                            Py_TYPE(args[2])->tp_name);
-    Kernel *kernel = (Kernel *)args[2];
-    if (UNLIKELY(count - 3 != kernel->count)) {
-        raise_returned(PyObject_CallFunction(hooks.count_error, "On", kernel, count - 3));
-        return NULL;
-    }
-    void *stack[2 * STACK_PARAMETERS + STACK_BYTES / sizeof(void *)];
-    size_t needed = 2 * sizeof(void *) * (size_t)kernel->count + (size_t)kernel->bytes + 8;
-    void **space = needed <= sizeof stack ? stack : PyMem_Malloc(needed);
-    Stream *stream = space ? take_stream(args[0]) : (Stream *)PyErr_NoMemory();
-    int result = stream ? pack_and_submit(stream, (Config *)args[1], kernel, args + 3, space) : -1;
-    if (stream)
-        put_stream(stream);
-    if (space != stack)
-        PyMem_Free(space);
-    return result < 0 ? NULL : Py_NewRef(Py_None);
+    return check_launch(args[0], args[1], args[2], args + 3, count - 3, NULL) < 0 ? NULL : Py_NewRef(Py_None);
 }

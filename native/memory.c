@@ -1,24 +1,97 @@
 /* Buffers, and the pools that they come from. */
-#include "core.h"
+#include "graph.h"
 
-/* ---- buffers ---- */
+/* ---- freeing ---- */
+
+/* A buffer that was released while its stream was being captured, with what it still needs. */
+typedef struct Postponed {
+    struct Postponed *next;
+    Resource *buffer, *stream;
+    PyObject *owner;
+} Postponed;
+
+static Postponed *SHARED postponed;
+
+static COLD int postpone(Resource *self) {
+    Postponed *entry = PyMem_Malloc(sizeof *entry);
+    if (!entry)
+        return PyErr_NoMemory(), -1;
+    *entry = (Postponed){postponed, (Resource *)Py_NewRef(self), self->parent, self->owner};
+    self->parent = NULL;
+    self->owner = NULL;
+#ifdef Py_GIL_DISABLED
+    while (!atomic_compare_exchange_weak(&postponed, &entry->next, entry))
+        continue;
+#else
+    postponed = entry;
+#endif
+    return 0;
+}
+
+COLD void free_postponed(void) {
+    for (Postponed *entry = EXCHANGE(postponed, NULL), *next; entry; entry = next) {
+        entry->buffer->parent = entry->stream;
+        entry->buffer->owner = entry->owner;
+        release_or_warn(entry->buffer);
+        Py_DECREF(entry->buffer);
+        next = entry->next;
+        PyMem_Free(entry);
+    }
+}
+
+/* On another thread the per-thread handle means another stream. The legacy stream waits for all of them. */
+static inline void *freeing_stream(Resource *self) {
+    void *stream = self->parent->handle;
+    return UNLIKELY(stream == PER_THREAD_STREAM) && ((Buffer *)self)->thread != PyThread_get_thread_ident()
+               ? LEGACY_STREAM
+               : stream;
+}
+
+/* The legacy stream counts as well while a stream that it waits for is being captured. */
+static inline bool is_capturing(void *stream) {
+    enum { CAPTURE_IMPLICIT = 906 };
+    int status = 0;
+    return driver.cuStreamIsCapturing(stream, &status) == CAPTURE_IMPLICIT || status;
+}
 
 static int release_to_pool(Resource *self) {
-    /* On another thread that handle means another stream. The legacy stream waits for all of them. */
-    void *stream = self->parent->handle;
-    if (UNLIKELY(stream == PER_THREAD_STREAM) && ((Buffer *)self)->thread != PyThread_get_thread_ident())
-        stream = LEGACY_STREAM;
+    void *stream = freeing_stream(self);
+    bool relaxes = open_captures;
     Section section;
     enter(&section, self->context);
-    CALL(&section, cuMemFreeAsync, (uintptr_t)self->handle, stream);
-    return leave(&section);
+    bool must_wait = is_capturing(stream);
+    int mode = UNLIKELY(relaxes) ? exchange_capture_mode(RELAXED_CAPTURE) : 0;
+    if (!must_wait)
+        CALL(&section, cuMemFreeAsync, (uintptr_t)self->handle, stream);
+    if (UNLIKELY(relaxes))
+        exchange_capture_mode(mode);
+    return leave(&section) < 0 ? -1 : UNLIKELY(must_wait) ? postpone(self) : 0;
 }
 
 static int release_to_resource(Resource *self) {
+    bool relaxes = open_captures && !PyObject_TypeCheck(((Buffer *)self)->memory_resource, &GraphMemoryType);
+    if (relaxes && self->parent) {
+        Section section;
+        enter(&section, self->context);
+        bool must_wait = is_capturing(freeing_stream(self));
+        if (leave(&section) < 0)
+            return -1;
+        if (must_wait)
+            return postpone(self);
+    }
+    int mode = relaxes ? exchange_capture_mode(RELAXED_CAPTURE) : 0;
     PyObject *done = PyObject_CallMethod((PyObject *)self, "_deallocate", NULL);
+    if (relaxes) {
+        PyObject *error[3]; /* the driver may be written in Python */
+        PyErr_Fetch(&error[0], &error[1], &error[2]);
+        exchange_capture_mode(mode);
+        PyErr_Restore(error[0], error[1], error[2]);
+    }
     Py_XDECREF(done);
     return done ? 0 : -1;
 }
+
+/* ---- buffers ---- */
 
 /* Takes over the caller's reference to `stream` and its hold. */
 static int set_stream(Buffer *self, Stream *stream) {
@@ -116,6 +189,7 @@ PyTypeObject BufferType = {
             {0}},
     .tp_members =
         (PyMemberDef[]){{"_size", T_ULONGLONG, offsetof(Buffer, size), READONLY, NULL},
+                        {"_thread", T_ULONG, offsetof(Buffer, thread), READONLY, NULL},
                         {"_memory_resource", T_OBJECT, offsetof(Buffer, memory_resource), READONLY, NULL},
                         {0}},
 };
@@ -172,13 +246,23 @@ static COLD int explain(Buffer *buffer, Pool *pool) {
 static int fill_from_pool(Buffer *buffer, Pool *pool) {
     Resource *base = &buffer->base;
     uint64_t address = 0;
+    if (UNLIKELY(postponed) && !open_captures) /* another library's capture ends without telling us */
+        free_postponed();
     if (buffer->size) {
         Section section;
+        int capturing = 0;
         enter(&section, base->context);
-        CALL(&section, cuMemAllocFromPoolAsync, &address, buffer->size, pool->base.handle,
-             base->parent->handle);
+        CALL(&section, cuStreamIsCapturing, base->parent->handle, &capturing);
+        if (!capturing)
+            CALL(&section, cuMemAllocFromPoolAsync, &address, buffer->size, pool->base.handle,
+                 base->parent->handle);
         if (leave(&section) < 0)
             return explain(buffer, pool);
+        if (UNLIKELY(capturing)) {
+            PyErr_SetString(PyExc_RuntimeError, "a pool cannot allocate on a stream that is being captured; "
+                                                "allocate beforehand, or use a GraphMemoryResource");
+            return -1;
+        }
     }
     buffer->memory_resource = Py_NewRef(pool);
     open_resource(base, (void *)(uintptr_t)address, base->context, pool->base.device,

@@ -1,0 +1,191 @@
+/* Keeping alive what a graph uses, and finding the graph that is capturing a stream. */
+#include "call.h"
+#include "graph.h"
+#include <pthread.h>
+
+/* ---- the driver ---- */
+
+struct GraphDriver graph_driver;
+static SHARED bool is_loaded;
+
+COLD int load_graph_driver(void) {
+    if (is_loaded)
+        return 0;
+    PyObject *address;
+#define LOAD(name, ...)                                                                                      \
+    if (!(address = PyObject_CallFunction(hooks.driver_address, "s", #name)))                                \
+        return -1;                                                                                           \
+    graph_driver.name = (int (*)(__VA_ARGS__))(uintptr_t)PyLong_AsVoidPtr(address);                          \
+    Py_DECREF(address);
+    GRAPH_CALLS(LOAD)
+    is_loaded = true;
+    return 0;
+}
+
+static void after_fork(void) {
+#define DISCONNECT(name, ...) graph_driver.name = (int (*)(__VA_ARGS__))(Symbol)not_initialized;
+    GRAPH_CALLS(DISCONNECT)
+}
+
+/* ---- Kept ---- */
+
+PyTypeObject GraphMemoryType = {
+    TYPE_HEAD,
+    .tp_name = "cupola._engine.GraphMemory",
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_new = PyType_GenericNew,
+};
+
+/* The buffer from a GraphMemoryResource that `value` is, or is a part of. */
+static Buffer *graph_memory(PyObject *value) {
+    for (; value && is_instance(value, &BufferType); value = ((Resource *)value)->owner) {
+        PyObject *source = ((Buffer *)value)->memory_resource;
+        if (source && source != Py_None)
+            return PyObject_TypeCheck(source, &GraphMemoryType) ? (Buffer *)value : NULL;
+    }
+    return NULL;
+}
+
+static bool is_number(PyObject *value) {
+    if (PyLong_CheckExact(value) || PyFloat_CheckExact(value) || value == Py_None)
+        return true;
+    const void *table;
+    Category category = Py_IS_TYPE(value, (PyTypeObject *)hooks.Buffer) ? IS_OTHER : classify(value, &table);
+    return category == IS_INTEGER || category == IS_FLOAT;
+}
+
+static void add_item(Kept *self, PyObject *value, bool to_hold) {
+    Resource *resource = (Resource *)value;
+    /* Unlike hold(), this also takes one that has been closed but not yet released. */
+    bool is_held = to_hold && resource->holds > 0;
+    if (is_held)
+        resource->holds++;
+    Py_ssize_t at = Py_SIZE(self);
+    self->items[at].object = Py_NewRef(value);
+    self->items[at].is_held = is_held;
+    Py_SET_SIZE(self, at + 1);
+}
+
+/* Closing graph memory is what puts its free into a graph, so that is never held. Dropping it does the same,
+ * so it is not even referred to while the stream that will free it is being captured. */
+static void keep_item(Kept *self, PyObject *value) {
+    if (is_number(value))
+        return;
+    Buffer *transient = graph_memory(value);
+    int capturing = 0;
+    if (UNLIKELY(transient) && transient->base.parent)
+        driver.cuStreamIsCapturing(transient->base.parent->handle, &capturing);
+    if (!capturing)
+        add_item(self, value, !transient && PyObject_TypeCheck(value, &ResourceType));
+}
+
+Kept *make_kept(PyObject *kernel, PyObject *const *values, Py_ssize_t count) {
+    Kept *self = PyObject_GC_NewVar(Kept, &KeptType, count + 1);
+    if (!self)
+        return NULL;
+    Py_SET_SIZE(self, 0);
+    self->since = 0;
+    if (kernel)
+        add_item(self, kernel, false);
+    for (Py_ssize_t i = 0; i < count; i++)
+        keep_item(self, values[i]);
+    PyObject_GC_Track(self);
+    return self;
+}
+
+static PyObject *kept_new(PyTypeObject *Py_UNUSED(cls), PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    return (PyObject *)make_kept(NULL, PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args));
+}
+
+static PyObject *kept_item(Kept *self, Py_ssize_t i) {
+    return i < Py_SIZE(self) ? Py_NewRef(self->items[i].object) : PyErr_Format(PyExc_IndexError, "%zd", i);
+}
+
+static int kept_traverse(Kept *self, visitproc visit, void *arg) {
+    for (Py_ssize_t i = 0; i < Py_SIZE(self); i++)
+        Py_VISIT(self->items[i].object);
+    return 0;
+}
+
+static void kept_finalize(Kept *self) {
+    for (Py_ssize_t i = 0; i < Py_SIZE(self); i++)
+        if (self->items[i].is_held) {
+            self->items[i].is_held = false;
+            drop((Resource *)self->items[i].object);
+        }
+}
+
+static void kept_dealloc(Kept *self) {
+    PyObject_GC_UnTrack(self);
+    kept_finalize(self);
+    for (Py_ssize_t i = 0; i < Py_SIZE(self); i++)
+        Py_DECREF(self->items[i].object);
+    PyObject_GC_Del(self);
+}
+
+PyTypeObject KeptType = {
+    TYPE_HEAD,
+    .tp_name = "cupola._engine.Kept",
+    .tp_basicsize = sizeof(Kept),
+    .tp_itemsize = sizeof(((Kept *)0)->items[0]),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_new = kept_new,
+    .tp_as_sequence = &(PySequenceMethods){.sq_item = (ssizeargfunc)kept_item},
+    .tp_traverse = (traverseproc)kept_traverse,
+    .tp_finalize = (destructor)kept_finalize,
+    .tp_dealloc = (destructor)kept_dealloc,
+};
+
+/* ---- capture ---- */
+
+SHARED int open_captures;
+static PyObject *keepers; /* by the driver's number for each open capture */
+
+int exchange_capture_mode(int mode) {
+    graph_driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return mode;
+}
+
+/* Asks the driver, since a stream joins a capture merely by waiting for an event. */
+PyObject *capture_keeper(Stream *stream) {
+    int status = 0;
+    uint64_t id = 0;
+    if (open_captures && stream->base.holds) {
+        Section section;
+        enter(&section, NULL);
+        graph_driver.cuStreamGetCaptureInfo_v3(stream->base.handle, &status, &id, NULL, NULL, NULL, NULL);
+        leave(&section);
+    }
+    return status ? PyObject_CallMethod(keepers, "get", "K", (unsigned long long)id) : Py_NewRef(Py_None);
+}
+
+COLD int keep_captured(Stream *stream, PyObject *kernel, PyObject *const *values, Py_ssize_t count) {
+    PyObject *keeper = capture_keeper(stream), *done = NULL;
+    if (keeper == Py_None)
+        done = Py_NewRef(keeper);
+    else if (keeper && (done = PyObject_CallOneArg(keeper, kernel)))
+        Py_SETREF(done, PyObject_Vectorcall(keeper, values, (size_t)count, NULL));
+    Py_XDECREF(keeper);
+    Py_XDECREF(done);
+    return done ? 0 : -1;
+}
+
+static PyObject *set_keeper(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *id, *keeper;
+    if (!PyArg_ParseTuple(args, "OO", &id, &keeper) || load_graph_driver() < 0 ||
+        (keeper == Py_None ? PyDict_DelItem(keepers, id) : PyDict_SetItem(keepers, id, keeper)) < 0)
+        return NULL;
+    open_captures += keeper == Py_None ? -1 : 1;
+    if (keeper == Py_None)
+        free_postponed();
+    Py_RETURN_NONE;
+}
+
+static PyMethodDef functions[] = {{"set_keeper", set_keeper, METH_VARARGS, NULL}, {0}};
+
+int init_captures(PyObject *module) {
+    if (!(keepers = PyDict_New()) || PyModule_AddType(module, &KeptType) < 0 ||
+        PyModule_AddType(module, &GraphMemoryType) < 0 || PyModule_AddFunctions(module, functions) < 0)
+        return -1;
+    return pthread_atfork(NULL, NULL, after_fork) ? (PyErr_NoMemory(), -1) : 0;
+}
