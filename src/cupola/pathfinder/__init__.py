@@ -22,6 +22,8 @@ from ._files import (
 from ._libraries import load_nvidia_dynamic_lib
 from ._results import LoadedDL, LocatedBitcodeLib, LocatedHeaderDir, LocatedStaticLib
 
+__version__ = "1.10.2"  # of the API that this follows; ours is cupola.__version__
+
 __all__ = [
     "SUPPORTED_BINARY_UTILITIES",
     "SUPPORTED_BITCODE_LIBS",

@@ -5,7 +5,7 @@ import platform
 import sys
 
 from ... import __version__
-from . import child, problems
+from . import child, problems, standing
 from .probes import ALWAYS_LISTED, COMPONENTS, Facts
 
 FORMAT = 1
@@ -44,6 +44,7 @@ def gather() -> Facts:
         "python": {"version": platform.python_version(), "executable": sys.executable},
         "platform": platform.platform(),
         "environment": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        "cuda_names": standing.facts(),
         **{section: blank | answers.get(section, {}) for section, blank in _BLANK.items()},
         "components": _components() if answers["line"].get("major") else {},
     }

@@ -33,6 +33,7 @@ def _summary(report: Facts) -> Iterator[str]:
     rows = {
         "Cupola": [f"{report['cupola']} on {report['platform']}"],
         "Python": [f"{python['version']}, {python['executable']}"],
+        "cuda.*": [_cuda_names(report["cuda_names"])],
         "Variables": [f"{name}={value}" for name, value in report["environment"].items()],
         "Driver": [*_driver(driver), *_passed_over(driver)],
         "GPUs": gpus or ["none"],
@@ -40,6 +41,13 @@ def _summary(report: Facts) -> Iterator[str]:
     }
     for label, values in rows.items():
         yield from (f"{'' if i else label:<11}{value}" for i, value in enumerate(values))
+
+
+def _cuda_names(names: Facts) -> str:
+    upstream = ", ".join(f"{name} {version}" for name, version in names["upstream"].items())
+    if names["served_by"] == "cupola":
+        return f"Cupola, through `{names['through']}`" + (f", in place of {upstream}" if upstream else "")
+    return f"NVIDIA's {upstream}; try `cupola run`" if upstream else "not installed; `cupola run` serves them"
 
 
 def _driver(driver: Facts) -> Iterator[str]:

@@ -1,0 +1,38 @@
+"""Lets clients recognise a class by its module.
+
+FlashInfer asks whether `CUstream.__module__.startswith("cuda.bindings")`, and nvmath asks the like of
+pathfinder's errors. But a pickle names a class by its `__module__`, and must load without the drop-in.
+So the text stays true, and only that question gets a second answer.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class _BothNames(str):
+    __slots__ = ()
+
+    def startswith(self, *args: Any) -> bool:
+        return super().startswith(*args) or self.replace("cupola", "cuda", 1).startswith(*args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
+
+
+def apply(module: str) -> None:
+    """Called when `module` has been imported under its `cuda` name."""
+    classes = []
+    if module == "cuda.core":
+        import_module("cuda.bindings")  # as upstream's does, which programs rely on
+        import_module("cuda.pathfinder")
+    elif module == "cuda.bindings":
+        classes = [import_module("cupola.bindings.driver").CUstream]
+    elif module == "cuda.pathfinder":
+        classes = [cls for cls in vars(import_module("cupola.pathfinder")).values() if isinstance(cls, type)]
+    for cls in classes:
+        cls.__module__ = _BothNames(cls.__module__)
