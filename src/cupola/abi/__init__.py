@@ -1,0 +1,1 @@
+"""The Cython ABI checker behind `cupola abi`. It has no Python API, and imports nothing else of Cupola."""

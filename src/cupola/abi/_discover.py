@@ -1,0 +1,65 @@
+"""Finds the modules of a package that may have a C interface. Runs in the child."""
+
+import importlib.util
+import mmap
+import os
+import re
+from collections.abc import Iterator
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+_ENTRY_POINT = re.compile(rb"Py(?:Init|ModExport)U?_")  # other shared libraries also end in .so
+_OWN_TABLE = re.compile(rb"__pyx_capi__(?<!\.__pyx_capi__)")
+_PXD = re.compile(r"(\.cython-\d+)?\.pxd")
+
+
+def locate(package: str) -> dict[str, list[str] | None] | None:
+    """None if it is not installed. Else its folders, which are None for a plain module."""
+    try:
+        spec = importlib.util.find_spec(package)
+    except ModuleNotFoundError as error:
+        if f"{package}.".startswith(f"{error.name}."):
+            return None
+        raise
+    if spec is None:
+        return None
+    folders = spec.submodule_search_locations
+    return {"folders": None if folders is None else list(folders)}
+
+
+def _contains(path: Path, pattern: re.Pattern[bytes]) -> bool:
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return pattern.search(content) is not None
+    except ValueError:  # empty
+        return False
+    except OSError:  # importing it will say what is wrong
+        return True
+
+
+def _files(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[str, str, Path]]:
+    """The module name, suffix and path of each file. Links are followed, but not in a circle."""
+    if not folder.is_dir() or folder.resolve() in above:
+        return
+    for name in sorted(os.listdir(folder)):
+        path, stem = folder / name, name.partition(".")[0]
+        if not stem.isidentifier() or stem in ("__main__", "__pycache__"):
+            continue
+        if path.is_file():
+            yield prefix if stem == "__init__" else f"{prefix}.{stem}", name[len(stem) :], path
+        elif stem == name:
+            yield from _files(path, f"{prefix}.{name}", above | {folder.resolve()})
+
+
+def modules_in(package: str, folders: list[str], include: list[str]) -> dict[str, bool]:
+    """Each extension module, .pxd file and Python file with a `__pyx_capi__`, and whether to import it."""
+    declared, importable, exporting = set(), set(), set()
+    for folder in [*map(Path, folders), *(Path(root, *package.split(".")) for root in include)]:
+        for module, suffix, path in _files(folder, package, frozenset()):
+            if _PXD.fullmatch(suffix):
+                declared.add(module)
+            elif suffix == ".py" or suffix in EXTENSION_SUFFIXES:
+                importable.add(module)
+                if _contains(path, _OWN_TABLE if suffix == ".py" else _ENTRY_POINT):
+                    exporting.add(module)
+    return {module: module in importable for module in sorted(declared | exporting)}

@@ -1,0 +1,69 @@
+"""The folder of snapshots, which stands for the package's own folder."""
+
+import contextlib
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from ._report import Misuse
+
+SUFFIX = ".abi.json"
+
+
+def _refuse(error: OSError) -> None:
+    raise Misuse(f"cannot read {error.filename}: {error.strerror}")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Hidden files are left out: editors and archivers drop them beside the real ones."""
+    if not os.path.lexists(folder):
+        return []
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=_refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if name.endswith(SUFFIX) and not name.startswith(".")]
+    return sorted(found)
+
+
+def path_of(module: str, package: str, is_package: bool, folder: Path) -> Path:
+    """`package.a.b` is kept in a/b.abi.json."""
+    if module != package:
+        parts = module.removeprefix(f"{package}.").split(".")
+    else:
+        parts = ["__init__" if is_package else package.rpartition(".")[2]]
+    return folder.joinpath(*parts[:-1], parts[-1] + SUFFIX)
+
+
+def module_of(path: Path, package: str, is_package: bool, folder: Path) -> str:
+    """The inverse of `path_of`. A platform tag in the file's name is ignored."""
+    parts = [*path.relative_to(folder).parts[:-1], path.name.partition(".")[0]]
+    if parts[-1] == "__init__":
+        parts.pop()
+    return ".".join(package.split(".")[: None if is_package else -1] + parts)
+
+
+def write(contents: dict[Path, bytes], stale: Collection[Path]) -> None:
+    """Every file is written under a hidden name before any is replaced, so a full disk loses nothing."""
+    staged: dict[Path, Path] = {}
+    made: list[Path] = []
+    try:
+        for path, content in contents.items():
+            if path.is_dir():
+                raise Misuse(f"cannot write {path}: it is a folder")
+            for parent in reversed(path.parents):
+                if not parent.exists():
+                    parent.mkdir()
+                    made.append(parent)
+            staged[path] = path.with_name(f".{path.name}.{os.getpid()}")
+            staged[path].write_bytes(content)
+        for path, draft in staged.items():
+            draft.replace(path)
+        for path in stale:
+            path.unlink()
+        staged, made = {}, []
+    except OSError as error:
+        raise Misuse(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        for undo in [draft.unlink for draft in staged.values()] + [parent.rmdir for parent in made[::-1]]:
+            with contextlib.suppress(OSError):
+                undo()
