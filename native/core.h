@@ -233,7 +233,7 @@ typedef struct {
 enum { MAX_ATTRIBUTES = 5, MAX_PRODUCERS = 4 };
 int fill_config(const Config *config, DriverConfig *to);
 
-typedef enum { IS_OTHER, IS_INTEGER, IS_FLOAT, IS_CUPY, IS_DLPACK, IS_TORCH } Category;
+typedef enum { IS_OTHER, IS_INTEGER, IS_FLOAT, IS_CUPY, IS_VIEW, IS_DLPACK, IS_TORCH } Category;
 
 /* What the arrays among one launch's arguments have in common. */
 typedef struct {

@@ -3,7 +3,9 @@
 
 #include <stdint.h>
 
-enum { DL_CUDA = 2, DL_COMPLEX = 5, DL_BOOL = 6 };
+enum { DL_CPU = 1, DL_CUDA = 2 };
+enum { DL_COMPLEX = 5, DL_BOOL = 6 };
+enum { DL_READ_ONLY = 1 };
 
 typedef struct {
     void *data;
@@ -32,7 +34,11 @@ typedef struct VersionedTensor {
 /* What a type's __dlpack_c_exchange_api__ capsule points to. */
 typedef struct {
     uint32_t major, minor;
-    void *older, *allocate, *export_managed, *import_managed;
+    void *older;
+    int (*allocate)(Tensor *like, VersionedTensor **made, void *context,
+                    void (*fail)(void *context, const char *kind, const char *message));
+    int (*export_managed)(void *object, VersionedTensor **made);
+    int (*import_managed)(VersionedTensor *tensor, void **made);
     int (*view)(void *object, Tensor *to);
     int (*current_stream)(int32_t device_type, int32_t device_id, void **stream);
 } ExchangeTable;

@@ -79,7 +79,7 @@ static inline bool is_instance(PyObject *value, PyTypeObject *base) {
 // clang-format on
 
 /* Attribute names that the fast paths use, interned once. */
-#define NAMES(X) X(_type) X(data) X(ptr) X(device_id) X(dtype) X(_c_contiguous) X(is_neg)
+#define NAMES(X) X(_type) X(data) X(ptr) X(device_id) X(dtype) X(_c_contiguous) X(is_neg) X(shape) X(strides)
 
 /* The parameter names of the callables written in C, as tuples for bind_arguments(). */
 // clang-format off
@@ -89,6 +89,7 @@ static inline bool is_instance(PyObject *value, PyTypeObject *base) {
     X(view, "_ptr") \
     X(allocate, "size stream") \
     X(create_event, "options") \
+    X(from_array, "obj stream_ptr") \
     X(launch, "stream config kernel") \
     X(config, "grid cluster block shmem_size is_cooperative programmatic_stream_serialization " \
               "cluster_scheduling_policy_preference priority")

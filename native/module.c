@@ -1,6 +1,6 @@
 /* The extension module itself: its types, its functions and its hooks. */
 #include "call.h"
-#include "core.h"
+#include "view.h"
 
 struct Hooks hooks;
 struct Names names;
@@ -56,9 +56,10 @@ static PyMethodDef functions[] = {
 };
 
 static int execute(PyObject *module) {
-    PyTypeObject *types[] = {&TypeType,  &HandleType,   &StructType, &FieldType,  &FunctionType,
-                             &GuardType, &ResourceType, &StreamType, &EventType,  &BufferType,
-                             &PoolType,  &DeviceType,   &KernelType, &ConfigType, &LazyModuleType};
+    PyTypeObject *types[] = {&TypeType,     &HandleType, &StructType,     &FieldType,
+                             &FunctionType, &GuardType,  &ResourceType,   &StreamType,
+                             &EventType,    &BufferType, &PoolType,       &DeviceType,
+                             &KernelType,   &ConfigType, &LazyModuleType, &ViewType};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
         if (PyModule_AddType(module, types[i]) < 0)
             return -1;

@@ -14,6 +14,9 @@ typedef struct {
     int32_t (*is_contiguous)(void *tensor, bool *);
     int32_t (*data)(void *tensor, uint64_t *);
     int32_t (*current_stream)(int32_t device, void **);
+    int32_t (*dimensions)(void *tensor, int64_t *);
+    int32_t (*shape)(void *tensor, int64_t **);
+    int32_t (*strides)(void *tensor, int64_t **);
     int64_t cuda;
     uint64_t element_bits[TORCH_DTYPES];
 } TorchTable;

@@ -138,6 +138,7 @@ class Stream(Resource):
 
 class Buffer(Resource):
     _size: int
+    _thread: int  # the one that chose the stream, if that is the per-thread default stream
     _memory_resource: Any
     @classmethod
     def _adopt(cls, address: int, size: int, resource: Any, owner: object, stream: Any, /) -> Self: ...
@@ -186,10 +187,48 @@ class Config:
         priority: SupportsIndex | None = None,
     ) -> None: ...
 
-def describe_array(
-    source: object, /
-) -> tuple[int, tuple[int, int], tuple[int, int, int], bool, bool, int | None] | None:
+def describe_array(source: object, /) -> tuple[Any, ...] | None:
     """Reads a DLPack capsule, or an object with an exchange table, as
-    (address, device, dtype, is contiguous, is empty, the producer's stream)."""
+    (address, device, element, shape, strides, is read-only, the producer's stream)."""
+
+class View:
+    @property
+    def ptr(self) -> int: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def strides(self) -> tuple[int, ...] | None: ...
+    @property
+    def device_id(self) -> int: ...
+    @property
+    def is_device_accessible(self) -> bool: ...
+    @property
+    def readonly(self) -> bool: ...
+    @property
+    def exporting_obj(self) -> Any: ...
+    _element: tuple[int, int, int]
+    _keeper: Any
+    def _as_array(self) -> Any: ...
+    @classmethod
+    def from_any_interface(cls, obj: object, stream_ptr: Any = None) -> Self: ...
+    @classmethod
+    def from_dlpack(cls, obj: object, stream_ptr: Any = None) -> Self: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    @classmethod
+    def _make(
+        cls,
+        address: int,
+        device: tuple[int, int],
+        element: tuple[int, int, int],
+        shape: tuple[int, ...],
+        strides: tuple[int, ...] | None,
+        readonly: bool,
+        exporter: object,
+        keeper: object,
+        /,
+    ) -> Self: ...
+    def _export(self, versioned: bool, /) -> CapsuleType: ...
+    @classmethod
+    def _exchange_capsule(cls) -> CapsuleType: ...
 
 def launch(stream: Any, config: Config, kernel: Kernel, *kernel_args: Any) -> None: ...

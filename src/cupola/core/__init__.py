@@ -1,11 +1,9 @@
 """Devices, streams, memory, compiling and launching, as objects that own what they make."""
 
-import sys as _sys
 import typing as _typing
 
-from .. import _engine
 from ..bindings.checked import CUDAError, CUDAOutOfMemoryError, NVRTCError
-from ._base import backrefs as _backrefs
+from ._base.backrefs import on_first_use as _on_first_use
 from ._base.errors import CUDAWarning
 from ._compile.object_code import ObjectCode
 from ._compile.options import ProgramOptions
@@ -94,35 +92,22 @@ __all__ = [
 ]
 
 # What the main job does not need is imported on first use.
-_LATER = {
-    "_compile.linker": "Linker",
-    "_compile.linker_options": "LinkerOptions",
-    "_launch.host": "HOST_COPY_FN host_launch pack_host_copy_args",
-    "_memory.host": "Host",
-    "_memory.managed": "ManagedBuffer ManagedMemoryResource ManagedMemoryResourceOptions",
-    "_memory.virtual": "VirtualMemoryBuffer VirtualMemoryResource VirtualMemoryResourceOptions",
-    "_streams.partition": (
-        "ContextOptions DeviceResources SMResource SMResourceOptions "
-        "WorkqueueResource WorkqueueResourceOptions"
-    ),
-    "_tensor_map": "TensorMapDescriptor TensorMapDescriptorOptions",
-    "graph._memory": "GraphMemoryResource",
-    "texture._graphics": "GraphicsResource",
-}
-_HOMES = {name: module for module, names in _LATER.items() for name in names.split()}
-_PACKAGES = ("checkpoint", "graph", "system", "texture", "typing", "utils")
-
-
-def __getattr__(name: str) -> object:
-    if name in _PACKAGES:
-        return _backrefs.module(name)
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return globals().setdefault(name, getattr(_backrefs.module(_HOMES[name]), name))
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__, *_PACKAGES})
-
-
-_sys.modules[__name__].__class__ = _engine.LazyModule
+_on_first_use(
+    __name__,
+    {
+        "_compile.linker": "Linker",
+        "_compile.linker_options": "LinkerOptions",
+        "_launch.host": "HOST_COPY_FN host_launch pack_host_copy_args",
+        "_memory.host": "Host",
+        "_memory.managed": "ManagedBuffer ManagedMemoryResource ManagedMemoryResourceOptions",
+        "_memory.virtual": "VirtualMemoryBuffer VirtualMemoryResource VirtualMemoryResourceOptions",
+        "_streams.partition": (
+            "ContextOptions DeviceResources SMResource SMResourceOptions "
+            "WorkqueueResource WorkqueueResourceOptions"
+        ),
+        "_tensor_map": "TensorMapDescriptor TensorMapDescriptorOptions",
+        "graph._memory": "GraphMemoryResource",
+        "texture._graphics": "GraphicsResource",
+    },
+    packages=("checkpoint", "graph", "system", "texture", "typing", "utils"),
+)

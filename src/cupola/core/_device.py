@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import operator
+import threading
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .. import _engine
 from ..bindings.checked import CUDAError
@@ -21,6 +22,7 @@ from ._streams.stream import Stream, StreamOptions
 
 if TYPE_CHECKING:
     from . import graph, system, texture
+    from ._streams.partition import ContextOptions, DeviceResources
 
 
 class ComputeCapability(NamedTuple):
@@ -28,10 +30,19 @@ class ComputeCapability(NamedTuple):
     minor: int
 
 
+class _Blocks(threading.local):
+    def __init__(self) -> None:
+        self.before: list[tuple[Context | None, Context | None]] = []
+
+
+_blocks = _Blocks()  # the `with device:` blocks that this thread is in
+
+
 class Device(_engine.Device):
     """A GPU: by ordinal, or the current one. Each thread has one Device object for each GPU."""
 
     _memory_resource: MemoryResource | None = None
+    _kept: Context | None = None  # so that a green context lives while it is bound
 
     @classmethod
     def get_all_devices(cls) -> tuple[Device, ...]:
@@ -45,15 +56,27 @@ class Device(_engine.Device):
             return None
         if not isinstance(ctx, Context):
             raise TypeError(f"set_current() takes a Context, not {type(ctx).__name__}")
-        if ctx.is_closed:
-            raise RuntimeError("Context has been closed")
+        ctx._check_open()
         previous = context.current()
         Device(ctx.device_id)._bind(ctx._address)
         return previous
 
     def _bind(self, address: int) -> None:
         driver.cuCtxSetCurrent(address)
-        self._context = address
+        self._context, self._kept = address, Context._adopt(address, self.device_id)
+
+    def __enter__(self) -> Self:
+        """Use this device on this thread until the block ends, and then whatever was in use before."""
+        device = Device(self.device_id)  # this thread's
+        _blocks.before.append((context.current(), device._kept))
+        device._bind(device._context or primary_context(self.device_id))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        previous, bound = _blocks.before.pop()
+        if bound is not None:
+            Device(self.device_id)._bind(bound._address)
+        driver.cuCtxSetCurrent(previous._address if previous else 0)
 
     def _bound_context(self) -> int:
         if not self._context:
@@ -67,6 +90,17 @@ class Device(_engine.Device):
         """The context that set_current() chose."""
         return Context._adopt(self._bound_context(), self.device_id)
 
+    @cached_property
+    def resources(self) -> DeviceResources:
+        """The multiprocessors and work queues, which can be shared out among green contexts."""
+        cls: type[DeviceResources] = backrefs.module("_streams.partition").DeviceResources
+        return cls._of(self.device_id, None)
+
+    def create_context(self, options: ContextOptions | None = None) -> Context:
+        """A green context, whose kernels run on a share of the device. It is not made current."""
+        made: Context = backrefs.module("_streams.partition").create_context(self.device_id, options)
+        return made
+
     def sync(self) -> None:
         """Wait for all the work in this device's context."""
         with entered(self._bound_context()):
@@ -74,9 +108,9 @@ class Device(_engine.Device):
 
     def create_stream(self, obj: Any = None, options: StreamOptions | None = None) -> Stream:
         """A new stream; or a Stream around `obj`, which has `__cuda_stream__` and is kept alive."""
-        address = self._bound_context()
+        bound = self.context
         if obj is None:
-            return stream.create(address, self.device_id, options)
+            return stream.create(bound, options)
         if options is not None:
             raise ValueError(
                 "options are for a new stream, and obj is an existing one; give only one of them"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any
 
+from ... import _engine
+
 if TYPE_CHECKING:
     from .._device import Device
 
@@ -25,3 +27,19 @@ def module(name: str) -> Any:
     full_name = f"{__name__.rsplit('.', 2)[0]}.{name}"
     __import__(full_name)
     return sys.modules[full_name]
+
+
+def on_first_use(host: str, names: dict[str, str], packages: tuple[str, ...] = ()) -> None:
+    """Has the module `host` serve `packages`, and the space-separated `names` of each module of core."""
+    homes = {name: home for home, listed in names.items() for name in listed.split()}
+    known = vars(sys.modules[host])
+
+    def find(name: str) -> Any:
+        if name in packages:
+            return module(name)
+        if name not in homes:
+            raise AttributeError(f"module {host!r} has no attribute {name!r}")
+        return known.setdefault(name, getattr(module(homes[name]), name))
+
+    known.update(__getattr__=find, __dir__=lambda: sorted({*known, *homes, *packages}))
+    sys.modules[host].__class__ = _engine.LazyModule

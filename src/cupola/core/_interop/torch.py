@@ -16,6 +16,9 @@ _READERS = (
     "is_contiguous",
     "get_data_ptr",
     "get_current_cuda_stream",
+    "get_dim",
+    "get_sizes",
+    "get_strides",
 )
 # Not the complex types: the slow path must check those for a pending conjugation.
 _DTYPES = (

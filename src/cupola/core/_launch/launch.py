@@ -18,7 +18,7 @@ from .signature import Parameter
 
 launch = _engine.launch
 
-_OTHER, _INTEGER, _FLOAT, _CUPY = range(4)  # Category in native/core.h
+_OTHER, _INTEGER, _FLOAT, _CUPY, _VIEW = range(5)  # Category in native/core.h
 
 
 def _convert_argument(kernel: Kernel, index: int, value: Any, stream: Stream) -> bytes:
@@ -109,6 +109,8 @@ def _classify(cls: type) -> object:
         if issubclass(cls, numpy.integer) and not issubclass(cls, numpy.timedelta64):
             return _INTEGER
         return _FLOAT if cls in (numpy.float16, numpy.float32, numpy.float64) else _OTHER
+    if issubclass(cls, _engine.View):
+        return _VIEW
     table = torch.table(cls) or getattr(cls, "__dlpack_c_exchange_api__", None)
     if type(table).__name__ in ("bytes", "PyCapsule"):
         return table

@@ -3,6 +3,7 @@
 import ctypes
 from typing import Any
 
+from ... import _engine
 from .._base.driver import current_context, primary_context
 from .._base.ownership import using
 from .._interop import arrays
@@ -67,7 +68,7 @@ def _array(value: Any, form: Form, stream: Stream) -> int:
     is_torch = hasattr(value, "is_conj")
     noun = "tensor" if is_torch else "array"
     try:
-        array = arrays.read(value, stream._address)
+        array = value._as_array() if isinstance(value, _engine.View) else arrays.read(value, stream._address)
     except (BufferError, RuntimeError, ValueError) as error:
         raise Mismatch(
             ValueError, f"the {noun} cannot be shared: {str(error).partition(chr(10))[0]}"
@@ -87,7 +88,7 @@ def _array(value: Any, form: Form, stream: Stream) -> int:
 
 def _check_contents(value: Any, array: arrays.Array, form: Form, is_torch: bool) -> None:
     noun = "tensor" if is_torch else "array"
-    if form.element and array.element not in accepted_elements(form):
+    if form.element and array.element and array.element not in accepted_elements(form):
         cure = f".astype('{form.element}')"
         if is_torch:
             cure = (
@@ -99,7 +100,7 @@ def _check_contents(value: Any, array: arrays.Array, form: Form, is_torch: bool)
     if not array.is_contiguous:
         cure = ".contiguous()" if is_torch else "ascontiguousarray()"
         raise Mismatch(
-            ValueError, f"the {noun} is not contiguous; use {cure}, or pass its address and strides"
+            ValueError, f"the {noun} is not contiguous; use {cure}, or pass a StridedMemoryView of it"
         )
     if is_torch and (value.is_conj() or value.is_neg()):
         raise Mismatch(ValueError, "the tensor's memory is not its value; call .resolve_conj().resolve_neg()")

@@ -1,24 +1,56 @@
 """Contexts."""
 
-from typing import Any, Self
+from __future__ import annotations
 
+import weakref
+from typing import TYPE_CHECKING, Any, Self
+
+from ... import _engine
+from .._base import backrefs
 from .._base.driver import current_context, driver, entered
-from .._base.ownership import Made
+from .._base.ownership import Made, Owned
+
+if TYPE_CHECKING:
+    from .partition import DeviceResources
+    from .stream import Stream, StreamOptions
+
+_greens: weakref.WeakValueDictionary[int, Green] = weakref.WeakValueDictionary()
+
+
+class Green(Owned):
+    """A green context. It lives while a Context refers to it, or anything that was made in it does."""
+
+    __slots__ = ("__weakref__", "context")
+    _made_by = "Device.create_context"
+    context: int  # the CUcontext that stands for it
+
+    @classmethod
+    def adopt(cls, handle: Any, device: int) -> Self:
+        self = cls.__new__(cls)._own(int(handle), 0, device, None)
+        self.context = int(driver.cuCtxFromGreenCtx(handle))
+        _greens[self.context] = self
+        _engine.set_hooks(keep_context=_greens.get)
+        return self
+
+    def _release(self) -> None:
+        driver.cuGreenCtxDestroy(self._address)
 
 
 class Context(Made):
-    """A reference to a driver context. Closing it drops the reference; the context itself lives on."""
+    """A reference to a driver context. Closing it drops the reference, and no more."""
 
-    __slots__ = ("__weakref__", "_address", "_closed", "_device")
-    _made_by = "Device.context"
+    __slots__ = ("__weakref__", "_address", "_closed", "_device", "_green")
+    _made_by = "Device.context or Device.create_context"
     _address: int
     _closed: bool
     _device: int
+    _green: Green | None
 
     @classmethod
     def _adopt(cls, address: int, device: int) -> Self:
         self = object.__new__(cls)
         self._address, self._device, self._closed = address, device, False
+        self._green = _greens.get(address)
         return self
 
     @property
@@ -36,9 +68,35 @@ class Context(Made):
         """Whether close() has been called."""
         return self._closed
 
+    @property
+    def is_green(self) -> bool:
+        """Whether Device.create_context made it, from a share of the device."""
+        return self._green is not None
+
+    @property
+    def resources(self) -> DeviceResources:
+        """The context's share of the device."""
+        self._check_open()
+        cls: type[DeviceResources] = backrefs.module("_streams.partition").DeviceResources
+        return cls._of(self._device, self._green)
+
+    def create_stream(self, options: StreamOptions | None = None) -> Stream:
+        """A stream whose kernels run on this green context's share."""
+        self._check_open()
+        if self._green is None:
+            raise RuntimeError("this is not a green context; use Device.create_stream()")
+        stream: Stream = backrefs.module("_streams.stream").create(self, options)
+        return stream
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("Context has been closed")
+
     def close(self) -> None:
         """Drop this reference. Closing twice is harmless."""
-        self._closed = True
+        if self._green is not None and self._address == current_context():
+            raise RuntimeError("a green context cannot be closed while it is current; set another first")
+        self._closed, self._green = True, None
 
     def __enter__(self) -> Self:
         return self

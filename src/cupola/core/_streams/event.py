@@ -16,8 +16,9 @@ from .context import Context
 
 if TYPE_CHECKING:
     from .._device import Device
+    from .event_ipc import IPCEventDescriptor
 
-_BLOCKING_SYNC, _DISABLE_TIMING, _INTERPROCESS = 1, 2, 4  # CUevent_flags
+BLOCKING_SYNC, DISABLE_TIMING, INTERPROCESS = 1, 2, 4  # CUevent_flags
 
 
 @dataclass
@@ -34,9 +35,9 @@ def _flags(given: EventOptions | dict[str, Any]) -> int:
     if options.ipc_enabled and options.timing_enabled:
         raise TypeError("an event with ipc_enabled cannot also have timing_enabled")
     return (
-        (0 if options.timing_enabled else _DISABLE_TIMING)
-        | (_BLOCKING_SYNC if options.blocking_sync else 0)
-        | (_INTERPROCESS if options.ipc_enabled else 0)
+        (0 if options.timing_enabled else DISABLE_TIMING)
+        | (BLOCKING_SYNC if options.blocking_sync else 0)
+        | (INTERPROCESS if options.ipc_enabled else 0)
     )
 
 
@@ -64,17 +65,17 @@ class Event(Owned, _engine.Event):
     @property
     def is_timing_enabled(self) -> bool:
         """Whether the event keeps a time."""
-        return not self._flags & _DISABLE_TIMING
+        return not self._flags & DISABLE_TIMING
 
     @property
     def is_blocking_sync(self) -> bool:
         """Whether sync() sleeps instead of spinning."""
-        return bool(self._flags & _BLOCKING_SYNC)
+        return bool(self._flags & BLOCKING_SYNC)
 
     @property
     def is_ipc_enabled(self) -> bool:
         """Whether the event can go to another process."""
-        return bool(self._flags & _INTERPROCESS)
+        return bool(self._flags & INTERPROCESS)
 
     @property
     def is_done(self) -> bool:
@@ -84,6 +85,27 @@ class Event(Owned, _engine.Event):
         if status and status != driver.CUresult.CUDA_ERROR_NOT_READY:
             raise library("driver").failure("cuEventQuery", status)
         return not status
+
+    @property
+    def ipc_descriptor(self) -> IPCEventDescriptor:
+        """What another process needs to open this event. Pickling the event sends that."""
+        descriptor: IPCEventDescriptor = backrefs.module("_streams.event_ipc").describe(self)
+        return descriptor
+
+    @classmethod
+    def from_ipc_descriptor(cls, ipc_descriptor: IPCEventDescriptor) -> Event:
+        """Open another process's event."""
+        event: Event = backrefs.module("_streams.event_ipc").open_event(cls, ipc_descriptor)
+        return event
+
+    def __reduce__(self) -> tuple[Any, ...]:  # type: ignore[override]
+        if not self.is_ipc_enabled:
+            raise TypeError("an Event cannot be copied or pickled unless it was made with ipc_enabled")
+        return Event.from_ipc_descriptor, (self.ipc_descriptor,)
+
+    def _release(self) -> None:
+        """For an event from another process; the engine releases the others."""
+        driver.cuEventDestroy(self._address)
 
     def sync(self) -> None:
         """Wait until the work before the event has finished."""

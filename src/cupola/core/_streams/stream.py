@@ -18,6 +18,7 @@ from .event import Event
 if TYPE_CHECKING:
     from .._device import Device
     from ..graph import GraphBuilder
+    from .partition import DeviceResources
 
 LEGACY, PER_THREAD = 1, 2  # with 0, the handles that mean a default stream of whichever context is current
 _NON_BLOCKING = 1
@@ -57,6 +58,11 @@ class Stream(Owned, _engine.Stream):
     def device(self) -> Device:
         """The stream's device; for a default stream, the current one."""
         return backrefs.device(self.context.device_id)
+
+    @property
+    def resources(self) -> DeviceResources:
+        """The share of the device that the stream's context has."""
+        return self.context.resources
 
     @property
     def is_nonblocking(self) -> bool:
@@ -112,15 +118,20 @@ def default_stream() -> Stream:
     return PER_THREAD_DEFAULT_STREAM if per_thread_default_stream() else LEGACY_DEFAULT_STREAM
 
 
-def create(context: int, device: int, given: StreamOptions | dict[str, Any] | None) -> Stream:
-    options = as_options(StreamOptions, given)
-    with entered(context):
+def create(context: Context, given: StreamOptions | dict[str, Any] | None) -> Stream:
+    options, green = as_options(StreamOptions, given), context._green
+    with entered(context._address):
         lowest, highest = driver.cuCtxGetStreamPriorityRange()
         priority = lowest if options.priority is None else operator.index(options.priority)
         if not highest <= priority <= lowest:
             raise ValueError(f"priority is {priority}, but this device has {highest} to {lowest}")
-        handle = driver.cuStreamCreateWithPriority(_NON_BLOCKING if options.nonblocking else 0, priority)
-    return Stream._adopt(int(handle), context, device, True, None)
+        if green is None:
+            handle = driver.cuStreamCreateWithPriority(_NON_BLOCKING if options.nonblocking else 0, priority)
+        elif options.nonblocking:
+            handle = driver.cuGreenCtxStreamCreate(green._address, _NON_BLOCKING, priority)
+        else:
+            raise ValueError("a green context's streams must be nonblocking")
+    return Stream._adopt(int(handle), context._address, context.device_id, True, None)
 
 
 def borrow(handle: Any, owner: object) -> Stream:
@@ -150,7 +161,8 @@ def as_stream(given: Any) -> Stream:
     """The stream behind a Stream, a GraphBuilder, or an object with `__cuda_stream__`."""
     if isinstance(given, Stream):
         return given
-    return given._as_stream() if hasattr(type(given), "_as_stream") else wrap(given)  # type: ignore[no-any-return]
+    stream: Stream = given._as_stream() if hasattr(type(given), "_as_stream") else wrap(given)
+    return stream
 
 
 def order_after(stream: Stream, producer: int, context: int) -> None:

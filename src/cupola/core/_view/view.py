@@ -1,0 +1,336 @@
+"""StridedMemoryView. native/view.c reads plain PyTorch and CuPy arrays by itself; the rest come here."""
+
+from __future__ import annotations
+
+import math
+import operator
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple, NoReturn, Self
+
+from ... import _engine
+from .._base import backrefs
+from .._base.driver import current_context, entered, primary_context
+from .._interop import arrays, dlpack
+from .._memory.buffer import Buffer
+from .._memory.location import locate
+from .._streams.context import device_of
+from .._streams.stream import Stream, as_stream, borrow, order_after
+from . import copies, dtypes
+from .layout import _StridedLayout
+
+_UNORDERED = -1
+
+
+class _Memory(NamedTuple):
+    """What a view that was made here knows beyond the engine's fields."""
+
+    layout: _StridedLayout
+    element: Any  # a dtype, DLPack's name for one, or None
+    bounds: tuple[int, int]  # the addresses that a view of this view may cover
+    kept: object
+    stream: Stream | None = None  # on which the memory is being used
+
+
+class StridedMemoryView(_engine.View):
+    """The address, shape, strides and dtype of any library's array. It keeps the array alive.
+
+    Passing one to `launch` says that the kernel handles the strides.
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, obj: object = None, stream_ptr: Any = None) -> Self:
+        warnings.warn("use StridedMemoryView.from_any_interface() instead", DeprecationWarning, stacklevel=2)
+        return cls.from_any_interface(obj, stream_ptr)
+
+    def __init_subclass__(cls) -> None:
+        _bind_constructors(cls)
+
+    @classmethod
+    def _from_any(cls, obj: Any, stream_ptr: Any) -> Self:
+        if arrays.has_dlpack(obj):
+            try:
+                return cls._from_dlpack(obj, stream_ptr)
+            except BufferError:
+                if not hasattr(obj, "__array_interface__"):  # NumPy exports neither structs nor bfloat16
+                    raise
+                return cls.from_array_interface(obj)
+        if hasattr(obj, "__cuda_array_interface__"):
+            return cls.from_cuda_array_interface(obj, stream_ptr)
+        raise BufferError(f"expected DLPack or the CUDA Array Interface, which {type(obj).__name__} lacks")
+
+    @classmethod
+    def _from_dlpack(cls, obj: Any, stream_ptr: Any) -> Self:
+        if hasattr(obj, "is_conj") and (obj.is_conj() or obj.is_neg()):
+            raise BufferError("the tensor's memory is not its value; call .resolve_conj().resolve_neg()")
+        consumer, stream = _consumer(stream_ptr, obj.__dlpack_device__()[0] != dlpack.CPU)
+        if isinstance(obj, StridedMemoryView) and obj.is_device_accessible and consumer != _UNORDERED:
+            obj._order_consumer(consumer)
+        array = arrays.from_dlpack(obj, consumer)
+        assert array.device is not None
+        return cls._of(obj, array, array.device, array.element, consumer, stream)
+
+    @classmethod
+    def from_cuda_array_interface(cls, obj: Any, stream_ptr: Any = None) -> Self:
+        """View anything with version 3 of `__cuda_array_interface__`, ordered as by from_dlpack()."""
+        if hasattr(obj, "is_conj"):  # PyTorch's interface leaves out the stream
+            return cls.from_dlpack(obj, stream_ptr)
+        interface = obj.__cuda_array_interface__
+        if interface["version"] < 3:
+            raise BufferError(f"version {interface['version']} of the CUDA Array Interface names no stream")
+        array = arrays.from_interface(interface, obj)
+        consumer, stream = _consumer(stream_ptr, True)
+        return cls._of(obj, array, _device_of(array.address), _dtype_of(interface, obj), consumer, stream)
+
+    @classmethod
+    def from_array_interface(cls, obj: Any) -> Self:
+        """View host memory that has NumPy's `__array_interface__`."""
+        interface = obj.__array_interface__
+        array = arrays.from_interface(interface, obj)
+        # A NumPy scalar's interface is a copy, which only the dict keeps alive.
+        array = array._replace(keeper=interface, stream=None)
+        return cls._of(obj, array, (dlpack.CPU, 0), _dtype_of(interface, obj), _UNORDERED, None)
+
+    @classmethod
+    def from_buffer(
+        cls,
+        buffer: Buffer,
+        shape: Sequence[int],
+        strides: Sequence[int] | None = None,
+        *,
+        itemsize: int | None = None,
+        dtype: Any = None,
+        is_readonly: bool = False,
+    ) -> Self:
+        """View a Buffer, whose memory then outlives its close(). `strides` count elements."""
+        if not isinstance(buffer, Buffer):
+            raise TypeError(f"expected a Buffer, not {type(buffer).__name__}")
+        if dtype is None and itemsize is None:
+            raise ValueError("from_buffer() needs a dtype or an itemsize")
+        dtype = None if dtype is None else dtypes.as_dtype(dtype)
+        layout = _StridedLayout(shape, strides, dtype.itemsize if itemsize is None else itemsize)
+        start, hold = int(buffer.handle), Buffer.from_handle(buffer.handle, buffer.size, owner=buffer)
+        memory = _Memory(layout, dtype, (start, start + buffer.size), hold)
+        return cls._within(start, buffer.__dlpack_device__(), is_readonly, buffer, memory)
+
+    @classmethod
+    def _of(
+        cls, obj: Any, array: arrays.Array, device: tuple[int, int], element: Any, consumer: int, stream: Any
+    ) -> Self:
+        layout = _StridedLayout(array.shape, array.strides, array.itemsize, divide_strides=True)
+        memory = _Memory(layout, element, _bounds(array.address, layout), array.keeper, stream)
+        view = cls._within(array.address, device, array.readonly, obj, memory)
+        if array.stream is not None and consumer != _UNORDERED:
+            view._order(consumer, array.stream)
+        return view
+
+    @classmethod
+    def _within(cls, start: int, device: tuple[int, int], readonly: bool, obj: Any, memory: _Memory) -> Self:
+        layout, name = memory.layout, memory.element
+        if not isinstance(name, str | None):
+            if name.itemsize != layout.itemsize:
+                raise ValueError(f"{name} has {name.itemsize} bytes, but an element has {layout.itemsize}")
+            if name.hasobject:
+                raise TypeError("a view cannot hold Python objects")
+            name = dtypes.name_of(name)
+        low, high = (address - memory.bounds[0] for address in _bounds(start, layout))
+        size = memory.bounds[1] - memory.bounds[0]
+        if layout.volume and not 0 <= low <= high <= size:
+            raise ValueError(f"the view would cover bytes {low} to {high} of memory that has {size}")
+        address, element = start + layout.slice_offset_in_bytes, dlpack.element_named(name or "")
+        return cls._make(address, device, element, layout.shape, layout.strides, readonly, obj, memory)
+
+    def _order(self, consumer: int, producer: int) -> None:
+        context = current_context()
+        if not context or (self.__dlpack_device__()[0] == dlpack.CUDA and device_of(0) != self.device_id):
+            context = primary_context(max(self.device_id, 0))
+        with entered(current_context() or context):
+            order_after(borrow(consumer, None), producer, context)
+
+    @property
+    def _memory(self) -> _Memory:
+        if isinstance(self._keeper, _Memory):
+            return self._keeper
+        _, bits, lanes = self._element
+        layout = _StridedLayout(self.shape, self.strides, max(bits * lanes // 8, 1))
+        return _Memory(layout, dlpack.element_name(*self._element), _bounds(self.ptr, layout), self._keeper)
+
+    @property
+    def _layout(self) -> _StridedLayout:
+        return self._memory.layout
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def dtype(self) -> Any:
+        """NumPy's dtype, or that of ml_dtypes for bfloat16 and 8-bit floats. None if only a size is known."""
+        keeper = self._keeper
+        element = keeper.element if isinstance(keeper, _Memory) else dlpack.element_name(*self._element)
+        return dtypes.named(element) if isinstance(element, str) else element
+
+    def _as_array(self) -> arrays.Array:
+        """For a launch: with no strides to check, and no stream to wait for."""
+        layout, element = self._memory[:2]
+        name = element if isinstance(element, str | None) else dtypes.name_of(element)
+        return arrays.Array(self.ptr, name or "", layout.itemsize, self.shape, None, self.readonly, None)
+
+    def view(self, layout: _StridedLayout | None = None, dtype: Any = None) -> Self:
+        """The same memory with another layout, or as another dtype of the layout's itemsize."""
+        if layout is None and dtype is None:
+            return self
+        if not isinstance(layout, _StridedLayout | None):
+            raise TypeError(f"expected a layout, not {type(layout).__name__}; is it the dtype?")
+        old = self._memory
+        element = self.dtype if dtype is None else dtypes.as_dtype(dtype)
+        memory = old._replace(layout=layout or old.layout, element=element)
+        start = self.ptr - old.layout.slice_offset_in_bytes
+        return self._within(start, self.__dlpack_device__(), self.readonly, self.exporting_obj, memory)
+
+    def as_tensor_map(
+        self,
+        box_dim: tuple[int, ...] | None = None,
+        *,
+        options: Any = None,
+        element_strides: tuple[int, ...] | None = None,
+        data_type: Any = None,
+        interleave: Any = None,
+        swizzle: Any = None,
+        l2_promotion: Any = None,
+        oob_fill: Any = None,
+    ) -> Any:
+        """A TensorMapDescriptor for copying tiles of `box_dim`. Give `options` or the other arguments."""
+        return backrefs.module("_tensor_map").TensorMapDescriptor._from_tiled(
+            self,
+            box_dim,
+            options=options,
+            element_strides=element_strides,
+            data_type=data_type,
+            interleave=interleave,
+            swizzle=swizzle,
+            l2_promotion=l2_promotion,
+            oob_fill=oob_fill,
+        )
+
+    def copy_from(
+        self, other: StridedMemoryView, stream: Any, allocator: object = None, blocking: bool | None = None
+    ) -> None:
+        """Copy a view of the same shape and dtype, whose layout is whole rows like this one's.
+
+        It waits if `blocking`, and by default if either is in host memory. No `allocator` is ever needed.
+        """
+        if not isinstance(other, StridedMemoryView):
+            raise TypeError(f"expected a StridedMemoryView, not {type(other).__name__}")
+        copies.copy(self, other, stream, blocking)
+
+    def copy_to(
+        self,
+        other: StridedMemoryView,
+        stream: Any = None,
+        allocator: object = None,
+        blocking: bool | None = None,
+    ) -> None:
+        """The same as `other.copy_from(self, ...)`."""
+        if not isinstance(other, StridedMemoryView):
+            raise TypeError(f"expected a StridedMemoryView, not {type(other).__name__}")
+        copies.copy(other, self, stream, blocking)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """Orders the consumer after the array's producer, and after a Stream that the view was made for."""
+        device = self.__dlpack_device__()
+        if copy or (dl_device is not None and tuple(dl_device) != device):
+            raise BufferError("a view is exported in place; use copy_to() to move it")
+        if device[0] != dlpack.CPU and stream != _UNORDERED:
+            self._order_consumer(stream)
+        return self._export(max_version is not None and max_version[0] >= 1)
+
+    def _order_consumer(self, consumer: int | None) -> None:
+        source, own = self.exporting_obj, self._memory.stream
+        if isinstance(source, Buffer):
+            if not source.is_closed:
+                arrays.export(source, consumer)
+        elif source is not None:
+            self._from_any(source, consumer or 1)
+        if own is not None and not own.is_closed:
+            self._order(consumer or 1, own._address)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if not self.is_device_accessible or self.dtype is None:
+            raise AttributeError("only a view of device memory with a dtype has the CUDA Array Interface")
+        self._order_consumer(1)
+        return {
+            "version": 3,
+            "data": (self.ptr if self.size else 0, self.readonly),
+            "typestr": self.dtype.str,
+            "descr": self.dtype.descr,
+            "shape": self.shape,
+            "strides": self._layout.strides_in_bytes,
+            "stream": 1,
+        }
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a StridedMemoryView belongs to its process, so it cannot be copied or pickled")
+
+    def __repr__(self) -> str:
+        return (
+            f"<StridedMemoryView ptr={self.ptr:#x} shape={self.shape} strides={self.strides} "
+            f"dtype={self._memory.element} device_id={self.device_id} readonly={self.readonly}>"
+        )
+
+
+def _bind_constructors(cls: type) -> None:
+    """Binding a class method anew on each call would cost a fifth of the time that a view takes."""
+    for name in ("from_any_interface", "from_dlpack"):
+        if getattr(getattr(cls, name), "__func__", None) is None:  # not overridden in Python
+            setattr(cls, name, vars(_engine.View)[name].__get__(None, cls))
+
+
+_bind_constructors(StridedMemoryView)
+StridedMemoryView.__dlpack_c_exchange_api__ = StridedMemoryView._exchange_capsule()  # type: ignore[attr-defined]
+
+
+def _consumer(given: Any, is_needed: bool) -> tuple[int, Stream | None]:
+    """The handle that a `stream_ptr` stands for, and its Stream if it is one."""
+    if given is None:
+        if is_needed:
+            raise BufferError("give the stream that will use the view as stream_ptr, or -1 to order nothing")
+        return _UNORDERED, None
+    if not hasattr(given, "__index__"):
+        stream = as_stream(given)
+        return stream.__cuda_stream__()[1], stream
+    if not _UNORDERED <= operator.index(given) < 2**64:
+        raise ValueError(f"stream_ptr is a stream's handle or -1, not {given}")
+    return operator.index(given), None
+
+
+def _bounds(start: int, layout: _StridedLayout) -> tuple[int, int]:
+    low, high = layout.offset_bounds
+    return start + low * layout.itemsize, start + (high + 1) * layout.itemsize
+
+
+def _device_of(address: int) -> tuple[int, int]:
+    if not address:
+        return dlpack.CUDA, backrefs.device().device_id
+    location = locate(address)
+    if not location.is_device_accessible:
+        raise BufferError(f"the address {address:#x} is not in memory that CUDA knows")
+    if location.is_host_accessible:
+        return dlpack.CUDA_MANAGED if location.is_managed else dlpack.CUDA_HOST, 0
+    return dlpack.CUDA, location.device_id
+
+
+def _dtype_of(interface: dict[str, Any], obj: Any) -> Any:
+    """The object's own dtype says more of a struct or a small float than the interface can."""
+    own = getattr(obj, "dtype", None)
+    return own if getattr(own, "str", None) == interface["typestr"] else dtypes.as_dtype(interface["typestr"])
