@@ -93,6 +93,7 @@ class Headers:
                 "name": self._enum_names.get(enum.spelling, enum.spelling),
                 "type": enum.enum_type.spelling,
                 "members": {member.spelling: member.enum_value for member in members},
+                **({"tag": enum.spelling} if enum.type.spelling != enum.spelling else {}),
             }
 
     def _structs(self) -> list[Declaration]:
@@ -112,6 +113,8 @@ class Headers:
             "align": ctype.get_align(),
             "fields": list(self._fields(name, ctype, 0, found)),
         }
+        if ctype.get_canonical().get_declaration().kind == CursorKind.UNION_DECL:
+            found[name]["is_union"] = True
 
     def _fields(
         self, owner: str, ctype: Type, base: int, found: dict[str, Declaration]
@@ -132,6 +135,7 @@ class Headers:
             if record.kind in _RECORDS and record.lexical_parent.kind in _RECORDS:
                 name = record.spelling if _is_named(record) else f"{owner}.{field.spelling}"
                 self._add_struct(name, element, found)
+                found[name]["is_nested"] = True
                 spelling = name + lengths
             yield [field.spelling, spelling, offset]
 
