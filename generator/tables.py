@@ -1,7 +1,8 @@
 """Builds the table that cupola.bindings reads: one entry per C name, both lines merged.
 
-Some more keys have a dot: "X.values" has the types that go with the members of the enum X, ".library" the
-status type and the public names, and ".driver_types" the types whose class is the driver's.
+Some more keys have a dot: "X.values" has the types that go with the members of the enum X, "X.bits" the size
+of each channel format in X, ".library" the status type and the public names, and ".driver_types" the types
+whose class is the driver's.
 """
 
 import marshal
@@ -70,9 +71,11 @@ def _entries(
     else:
         yield name, types.entry(declaration)
         if overrides.has("bits", name):
-            for member in declaration["members"]:
-                if overrides.member("bits", name, member) is None:
+            bits = {member: overrides.member("bits", name, member) for member in declaration["members"]}
+            for member, size in bits.items():
+                if size is None:
                     raise GenerationError(f"{member} needs a size under [bits.{name}]")
+            yield f"{name}.bits", ("bits", bits)
         if overrides.has("values", name):
             yield f"{name}.values", ("values", functions.value_types(declaration))
 
@@ -115,7 +118,7 @@ def _merged(by_line: dict[int, Spec]) -> Spec:
         members = dict(newest[2])
         if all(members.setdefault(name, value) == value for entry in older for name, value in entry[2]):
             return (*newest[:2], tuple(members.items()))
-    if newest[0] == "values" and all(entry[1].items() <= newest[1].items() for entry in older):
+    if newest[0] in ("values", "bits") and all(entry[1].items() <= newest[1].items() for entry in older):
         return newest
     return ("lines", by_line)
 
