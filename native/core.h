@@ -106,7 +106,6 @@ typedef struct {
     Resource base;
     void *SHARED spare_event; /* for ordering this stream after another */
     bool owns_handle;
-    PyObject *keep; /* while a GraphBuilder captures the stream: called with whatever its work uses */
 } Stream;
 
 typedef struct {

@@ -1,5 +1,5 @@
 /* Streams and events. */
-#include "core.h"
+#include "graph.h"
 
 enum { EVENT_DISABLE_TIMING = 2 };
 
@@ -167,24 +167,8 @@ static PyObject *stream_record(Stream *self, PyObject *const *args, Py_ssize_t c
     return event;
 }
 
-static int stream_traverse(Stream *self, visitproc visit, void *arg) {
-    Py_VISIT(self->keep);
-    return traverse_resource(&self->base, visit, arg);
-}
-
-static void stream_dealloc(Stream *self) {
-    PyObject_GC_UnTrack(self);
-    Py_CLEAR(self->keep);
-    ResourceType.tp_dealloc((PyObject *)self);
-}
-
 static PyObject *stream_get_keep(Stream *self, void *Py_UNUSED(closure)) {
-    return Py_NewRef(self->keep ? self->keep : Py_None);
-}
-
-static int stream_set_keep(Stream *self, PyObject *value, void *Py_UNUSED(closure)) {
-    Py_XSETREF(self->keep, value == Py_None ? NULL : Py_XNewRef(value));
-    return 0;
+    return capture_keeper(self);
 }
 
 PyTypeObject StreamType = {
@@ -192,11 +176,8 @@ PyTypeObject StreamType = {
     .tp_name = "cupola._engine.Stream",
     .tp_base = &ResourceType,
     .tp_basicsize = sizeof(Stream),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
-    .tp_traverse = (traverseproc)stream_traverse,
-    .tp_dealloc = (destructor)stream_dealloc,
-    .tp_getset =
-        (PyGetSetDef[]){{"_keep", (getter)stream_get_keep, (setter)stream_set_keep, NULL, NULL}, {0}},
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .tp_getset = (PyGetSetDef[]){{"_keep", (getter)stream_get_keep, NULL, NULL, NULL}, {0}},
     .tp_methods = (PyMethodDef[]){{"_adopt", METHOD(stream_adopt), METH_VARARGS | METH_CLASS, NULL},
                                   {"record", METHOD(stream_record), METH_FASTCALL | METH_KEYWORDS,
                                    "record($self, event=None, options=None)\n--\n\n"

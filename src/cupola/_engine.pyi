@@ -1,6 +1,6 @@
 """The C engine (native/). Private: nothing here checks its arguments as a public function would."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from inspect import Signature
 from types import ModuleType
 from typing import Any, Literal, Self, SupportsIndex
@@ -131,7 +131,9 @@ class Event(Resource):
     _flags: int
 
 class Stream(Resource):
-    _keep: Callable[..., None] | None  # while it is captured: given whatever its work uses
+    @property
+    def _keep(self) -> Callable[..., None] | None:
+        """While a GraphBuilder captures the stream: takes whatever its work uses."""
     @classmethod
     def _adopt(cls, handle: int, context: int, device: int, owned: bool, owner: object, /) -> Self: ...
     def record(self, event: Event | None = None, options: Any = None) -> Any: ...
@@ -232,3 +234,44 @@ class View:
     def _exchange_capsule(cls) -> CapsuleType: ...
 
 def launch(stream: Any, config: Config, kernel: Kernel, *kernel_args: Any) -> None: ...
+
+# ---- graphs ----
+
+class Kept:
+    """A reference to each object but a number, and a hold on each resource."""
+
+    def __new__(cls, *objects: object) -> Self: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+class GraphMemory: ...
+
+class Graph(Resource):
+    _is_exposed: bool
+    _retired: list[Kept]
+    _fence: int
+    def launch(self, stream: Any) -> None: ...
+    def _track(self, kept: dict[int, Kept], retired: list[Kept], /) -> None: ...
+    def _replace(self, key: int, kept: Kept, /) -> None: ...
+
+class Node:
+    address: int
+    key: int
+    plain_place: Stream | None
+
+class NodeView:
+    _graph: Any
+    _record: Any
+    _node: Any
+    @classmethod
+    def _of(cls, graph: Graph, record: Node, node: object, /) -> Self: ...
+
+class KernelNodeView(NodeView):
+    def update(self, *, config: Config, kernel: Kernel, args: tuple[Any, ...] | list[Any]) -> None: ...
+
+def set_keeper(capture: int, keeper: Callable[..., None] | None, /) -> None:
+    """Says what takes the objects that a capture uses; with None, that it has ended."""
+
+def fill_kernel_node(
+    address: int, place: Stream, config: Any, kernel: Any, args: Any, /
+) -> tuple[bytes, Kept]:
+    """Checks a launch and writes it as CUDA_KERNEL_NODE_PARAMS, which points into the bytes."""
