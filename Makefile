@@ -12,7 +12,7 @@ demo: .venv/installed
 	$(BIN)/cupola demo
 
 # Kernels run on the GPU if there is one, and else on the CPU device. Try ARGS=--cuda-driver=cpu.
-test: .venv/dev .venv/installed .venv/line12
+test: .venv/dev .venv/installed .venv/line12 .venv/rmm
 	$(BIN)/pytest -n auto --maxprocesses 8 $(ARGS)
 
 lint: .venv/dev
@@ -20,7 +20,7 @@ lint: .venv/dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	PYTHONPATH=src $(BIN)/lint-imports
-	$(BIN)/clang-format --dry-run --Werror native/*.[ch]
+	$(BIN)/clang-format --dry-run --Werror $(shell find native -name '*.[ch]')
 
 # Try ARGS='--json figures.json'.
 bench: .venv/dev .venv/installed
@@ -44,7 +44,7 @@ clean:
 	$(INSTALL) --group dev
 	touch $@
 
-# The CUDA 12 libraries and upstream's bindings for them, kept apart from the CUDA 13 ones.
-.venv/line12: pyproject.toml | .venv/pyvenv.cfg
+# Kept apart from the rest: the CUDA 12 libraries with upstream's bindings for them, and RMM without its needs.
+.venv/line12 .venv/rmm: pyproject.toml | .venv/pyvenv.cfg
 	rm -rf $@
-	$(INSTALL) --no-deps --target $@ --group line12
+	$(INSTALL) --no-deps --target $@ --group $(@F)
