@@ -36,9 +36,12 @@ def describe(function: Function, what: str) -> Any:
     )
     if what == "signature":
         return signature
-    returned = (
-        ["result"] if result else [name for name, mode, *_ in arguments if mode in (*_OUTPUTS, "inout")]
+    outputs = (
+        spec[3][0].replace("*", "struct") if spec[0] == "fields" else name
+        for name, mode, spec, *_ in arguments
+        if mode in (*_OUTPUTS, "inout")
     )
+    returned = ["result"] if result else list(outputs)
     if function.__module__ == owner.module and not owner.is_snake:
         returned.insert(0, "status")
     return f"{function.__name__}{signature} -> {', '.join(returned) or None}\n\nSee {_MANUALS[owner.name]}"
