@@ -26,4 +26,6 @@ def test_a_field_planted_at_the_wrong_offset_is_found(problems):
     for name, side in ("nvmlDeviceGetFanSpeedRPM", 2), ("nvmlDeviceGetTemperatureV", 3):  # set, get
         spec = table[name][6][1][2]
         planted[name] = with_argument(table[name], 1, 2, changed(spec, side, changed(spec[side], 1, 0)))
-    assert {problem.split()[0].rstrip(":") for problem in problems("calls", "nvml", 13, planted)} == planted.keys()
+    assert {
+        problem.split()[0].rstrip(":") for problem in problems("calls", "nvml", 13, planted)
+    } == planted.keys()

@@ -8,8 +8,16 @@ from generator import model, tables
 @pytest.mark.parametrize(
     ("function", "rule", "message"),
     [
-        ("nvmlDeviceGetUtilizationRates", 'utilization = "get load"', "has no number, handle or text called 'load'"),
-        ("nvmlDeviceGetDynamicPstatesInfo", 'pDynamicPstatesInfo = "get utilization"', "called 'utilization'"),
+        (
+            "nvmlDeviceGetUtilizationRates",
+            'utilization = "get load"',
+            "has no number, handle or text called 'load'",
+        ),
+        (
+            "nvmlDeviceGetDynamicPstatesInfo",
+            'pDynamicPstatesInfo = "get utilization"',
+            "called 'utilization'",
+        ),
         ("nvmlDeviceGetIndex", 'index = "set value"', "'unsigned int' is not a struct"),
     ],
 )

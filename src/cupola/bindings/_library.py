@@ -47,7 +47,7 @@ class Library:
         with open(os.path.join(_TABLES, f"{name}.table"), "rb") as file:
             self._table: dict[str, bytes] = marshal.loads(file.read())
         self._lock = RLock()
-        self._functions: dict[tuple[str, bool], _engine.Function] = {}
+        self._functions: dict[tuple[str, object], _engine.Function] = {}
         _, self._status, self.is_snake, self._names = self.entry(".library")
         self.types = Types(self.module, self.entry, self.public_name, self._lock)
 
@@ -129,7 +129,14 @@ class Library:
                 self._functions[name, checked] = self._function(name, checked)
             return self._functions[name, checked]
 
-    def _function(self, name: str, checked: bool) -> _engine.Function:
+    def returning(self, name: str, struct: _engine.Type) -> _engine.Function:
+        """The raising function, with its one output made as `struct`: another class for the same layout."""
+        with self._lock:
+            if (name, struct) not in self._functions:
+                self._functions[name, struct] = self._function(name, True, struct)
+            return self._functions[name, struct]
+
+    def _function(self, name: str, checked: bool, output: _engine.Type | None = None) -> _engine.Function:
         shape, result, arguments, keeps_gil, _ = self.entry(name)[4:]
         inputs = [argument[0] for argument in arguments if argument[1] not in NOT_INPUTS]
         return _engine.Function(
@@ -137,7 +144,7 @@ class Library:
             self.module_of(checked),
             tuple(map(sys.intern, inputs)),
             shape,
-            tuple((*self._passing(mode, spec), *rest) for _, mode, spec, *rest in arguments),
+            tuple((*self._passing(mode, spec, output), *rest) for _, mode, spec, *rest in arguments),
             self.status(),
             result and self.types.of(result),
             keeps_gil,
@@ -145,10 +152,12 @@ class Library:
             self.failure if checked else None,
         )
 
-    def _passing(self, mode: str, spec: tuple[Any, ...]) -> tuple[str, object]:
+    def _passing(self, mode: str, spec: tuple[Any, ...], output: _engine.Type | None) -> tuple[str, object]:
         """The engine's mode and type for an argument."""
+        if output and mode == "out":
+            return mode, output
         if spec[0] != "fields":
             return mode, self.types.of_argument(spec)
         struct = self.types.of(spec[1])
-        fields = (each and _engine.Field(struct, *each[:2], self.types.of(each[2])) for each in spec[2:])
+        fields = (row and _engine.Field(struct, row[0], row[1], self.types.of(row[2])) for row in spec[2:])
         return "fields", (struct, *fields)

@@ -1,0 +1,65 @@
+"""GPUs joining and leaving the driver."""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ...bindings import nvml
+from ._codes import Codes
+from ._device import Device
+from ._events import Listener
+from ._queries import initialize
+from .typing import SystemEventType
+
+_TYPES = Codes(SystemEventType, UNBIND="GPU_DRIVER_UNBIND", BIND="GPU_DRIVER_BIND")
+_MOST_EVENTS = 4096  # in one answer; any more stay queued for the next wait
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SystemEvent:
+    """A GPU joined or left. `gpu_id` is its PCI address, as `domain << 16 | bus << 8 | device`."""
+
+    event_type: SystemEventType
+    gpu_id: int
+
+    @property
+    def device(self) -> Device:
+        """The GPU at that address. Raises NotFoundError while it is not bound to the driver."""
+        domain, bus, device = self.gpu_id >> 16, self.gpu_id >> 8 & 0xFF, self.gpu_id & 0xFF
+        return Device(pci_bus_id=f"{domain:08X}:{bus:02X}:{device:02X}.0")
+
+
+class SystemEvents(tuple[SystemEvent, ...]):
+    """The events that one wait found."""
+
+    __slots__ = ()
+
+
+class RegisteredSystemEvents(Listener):
+    """The events of the machine, from `register_events()` on."""
+
+    __slots__ = ()
+
+    def __init__(self, events: SystemEventType | str | Iterable[SystemEventType | str]) -> None:
+        mask = _TYPES.mask(events)
+        initialize()
+        super().__init__(
+            nvml.system_event_set_create(),
+            nvml.system_event_set_free,
+            lambda handle: nvml.system_register_events(mask, handle),
+        )
+
+    def wait(self, timeout_ms: int | None = 0, buffer_size: int = 1) -> SystemEvents:
+        """Up to `buffer_size` events. The time-out is as for a device's: at once for 0, never for None."""
+        if operator.index(buffer_size) < 1:
+            raise ValueError(f"buffer_size must be at least 1, not {buffer_size}")
+        room = min(buffer_size, _MOST_EVENTS)
+        found = self._wait(timeout_ms, lambda handle, step: nvml.system_event_set_wait(handle, step, room))
+        return SystemEvents(SystemEvent(_TYPES.member(each.event_type), each.gpu_id) for each in found)
+
+
+def register_events(
+    events: SystemEventType | str | Iterable[SystemEventType | str],
+) -> RegisteredSystemEvents:
+    """Start recording when GPUs are bound to the driver or unbound from it."""
+    return RegisteredSystemEvents(events)
