@@ -205,6 +205,9 @@ static inline void put_stream(Stream *stream) {
 /* The context and the device of a stream; for a default stream, the current ones. */
 int locate_stream(Stream *stream, void **context, int *device);
 
+/* Swaps a default stream that was taken for a twin that keeps `context` alive, if that is a green one. */
+int tie_stream(Stream **stream, void *context);
+
 /* Makes each of `waiting` wait for what is now queued on each of `awaited`, all in the current context.
  * `*event` is made if it is NULL. Does nothing while `stream` is capturing a graph. */
 void order_streams(Section *section, Stream *stream, void **event, void *const *waiting, int waiting_count,

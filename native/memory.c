@@ -97,7 +97,9 @@ static int release_to_resource(Resource *self) {
 static int set_stream(Buffer *self, Stream *stream) {
     void *context;
     int device;
-    if (locate_stream(stream, &context, &device) < 0) {
+    if (locate_stream(stream, &context, &device) < 0 ||
+        (UNLIKELY(hooks.keep_context != Py_None) && !stream->base.context &&
+         tie_stream(&stream, context) < 0)) {
         put_stream(stream);
         return -1;
     }

@@ -72,6 +72,19 @@ int locate_stream(Stream *stream, void **context, int *device) {
     return status ? raise_driver_error("cuCtxGetCurrent", status) : 0;
 }
 
+COLD int tie_stream(Stream **stream, void *context) {
+    Stream *twin = (Stream *)new_resource((PyObject *)Py_TYPE(*stream));
+    int result = twin ? hold_green_context(&twin->base, context) : -1;
+    if (result == 0 && twin->base.parent) {
+        open_resource(&twin->base, (*stream)->base.handle, NULL, ANY_DEVICE, NULL);
+        twin->base.holds++;
+        put_stream(*stream);
+        *stream = (Stream *)Py_NewRef(twin);
+    }
+    Py_XDECREF(twin);
+    return result;
+}
+
 void order_streams(Section *section, Stream *stream, void **event, void *const *waiting, int waiting_count,
                    void *const *awaited, int awaited_count) {
     int capturing = 0;
