@@ -151,6 +151,26 @@ ROWS = [
         needs="cupy",
         against="RawKernel",
     ),
+    *(
+        Row(
+            f"view of {what}{how}",
+            "nothing",
+            f"View.from_any_interface({name}, {stream})",
+            None,
+            "",
+            most,
+            needs,
+        )
+        for what, name, most, needs in [
+            ("a torch tensor", "t", 1 / 3, "torch"),
+            ("a CuPy array", "c", 1 / 2, "cupy"),
+        ]
+        for how, stream in [
+            (", unordered", "-1"),
+            (" for its own stream", "own"),
+            (" for another stream", "not_own"),
+        ]
+    ),
 ]
 GROUP_TARGETS = {"driver": 0.40, "core": 0.50}
 
@@ -165,6 +185,7 @@ def _names(package: str, stream: Any) -> dict[str, Any]:
     stream = core.Stream.from_handle(int(stream.handle))
     code = core.Program(SOURCE, "c++", core.ProgramOptions(arch=f"sm_{device.arch}")).compile("cubin")
     five, event, x = code.get_kernel("five"), device.create_event(), device.allocate(1024, stream=stream)
+    other = device.create_stream()
     return {
         **{name: getattr(core, name) for name in ("Device", "launch")},
         "driver": driver,
@@ -180,7 +201,10 @@ def _names(package: str, stream: Any) -> dict[str, Any]:
         "other_address": x.handle + 512,
         "cudastream": runtime.cudaStream_t(int(stream.handle)),
         "D2D": runtime.cudaMemcpyKind.cudaMemcpyDeviceToDevice,
-        "other": device.create_stream(),
+        "other": other,
+        "View": importlib.import_module(f"{package}.core.utils").StridedMemoryView,
+        "own": int(stream.handle),
+        "not_own": int(other.handle),
         "sixteen": code.get_kernel("sixteen"),
         "config": core.LaunchConfig(grid=1, block=32),
         "cudev": driver.CUdevice(0),

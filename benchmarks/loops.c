@@ -45,6 +45,7 @@ static inline CUresult launch(Setup *s, CUfunction kernel, void **arguments, int
 #define FIVE float a = 2; int n = 32; void *args[] = {&a, &s->pointer, &s->pointer, &s->pointer, &n}
 #define SIXTEEN void *args[16]; for (int k = 0; k < 16; k++) args[k] = &s->pointer
 
+LOOP(nothing, (void)s, 0)
 LOOP(get_current, CUcontext c, cuCtxGetCurrent(&c))
 LOOP(get_device, CUdevice d, cuCtxGetDevice(&d))
 LOOP(device_attribute, int v, cuDeviceGetAttribute(&v, CU_DEVICE_ATTRIBUTE_WARP_SIZE, 0))

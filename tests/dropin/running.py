@@ -11,7 +11,9 @@ ROOT = pathlib.Path(__file__).parents[2]
 
 def start(*command, check=True, cwd=None, path=(), stdin=None, **environment):
     """`path` goes ahead of the inherited PYTHONPATH."""
-    inherited = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    inherited = [
+        os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry
+    ]
     merged = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, [*path, *inherited])), **environment}
     done = subprocess.run(
         [textwrap.dedent(str(word)) for word in command],

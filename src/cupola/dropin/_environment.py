@@ -23,7 +23,9 @@ def _python_path() -> list[str]:
 def python_path_for_run() -> str:
     """Raises ValueError if Cupola is in a folder that PYTHONPATH cannot name."""
     if os.pathsep in _STARTUP:
-        raise ValueError(f"PYTHONPATH cannot hold {_STARTUP}, because of its {os.pathsep!r}; use `cupola enable`")
+        raise ValueError(
+            f"PYTHONPATH cannot hold {_STARTUP}, because of its {os.pathsep!r}; use `cupola enable`"
+        )
     ours = [_STARTUP]
     if not sys.flags.safe_path and os.path.abspath(sys.path[0]) == _ROOT:
         ours.append(_ROOT)  # found in the working folder, which a child does not search as it starts

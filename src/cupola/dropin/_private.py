@@ -48,7 +48,9 @@ def _function_pointers(library: str) -> Contents:
 def handle_return(result: tuple[Any, ...], handle: object = None) -> Any:
     """The outputs in a `(status, *outputs)`. Raises for a failure, with the log of an NVRTC `handle`."""
     status, *outputs = result
-    owner = {"CUresult": "driver", "cudaError_t": "runtime", "nvrtcResult": "nvrtc"}.get(type(status).__name__)
+    owner = {"CUresult": "driver", "cudaError_t": "runtime", "nvrtcResult": "nvrtc"}.get(
+        type(status).__name__
+    )
     if not owner:
         raise RuntimeError(f"expected a status of the driver, the runtime or NVRTC, got {status!r}")
     if status:
