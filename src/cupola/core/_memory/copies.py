@@ -10,20 +10,25 @@ from ...bindings._types import ADDRESS
 from .._base.driver import driver
 from .._base.ownership import using
 from .._streams.stream import Stream
+from .capture import is_capturing
 from .location import locate
 
 
 def between_buffers(target: _engine.Buffer, source: _engine.Buffer, stream: Stream) -> None:
     with using(stream, target, source):
-        _check_sizes(target._size, source._size)
-        if source._size:
-            driver.cuMemcpyAsync(target._address, source._address, source._size, stream._address)
+        size = source._size
+        check_sizes(target._size, size)
+        if 0 < abs(target._address - source._address) < size:
+            raise ValueError("the source and the destination overlap; copy by way of a third Buffer")
+        if size:
+            driver.cuMemcpyAsync(target._address, source._address, size, stream._address)
 
 
 def from_host(target: _engine.Buffer, source: Any, stream: Stream) -> None:
     view = _host_bytes(source, writable=False)
     with using(stream, target):
-        _check_sizes(target._size, view.nbytes)
+        check_sizes(target._size, view.nbytes)
+        _refuse_capture(stream)
         if view.nbytes:
             address = _address_of(view)
             driver.cuMemcpyAsync(target._address, address, view.nbytes, stream._address)
@@ -35,7 +40,8 @@ def from_host(target: _engine.Buffer, source: Any, stream: Stream) -> None:
 def to_host(target: Any, source: _engine.Buffer, stream: Stream) -> None:
     view = _host_bytes(target, writable=True)
     with using(stream, source):
-        _check_sizes(view.nbytes, source._size)
+        check_sizes(view.nbytes, source._size)
+        _refuse_capture(stream)
         if view.nbytes:
             driver.cuMemcpyAsync(_address_of(view), source._address, view.nbytes, stream._address)
         stream.sync()
@@ -61,14 +67,25 @@ def fill(target: _engine.Buffer, value: Any, stream: Stream) -> None:
         count, rest = divmod(target._size, len(pattern))
         if rest:
             raise ValueError(f"a pattern of {len(pattern)} bytes does not divide a buffer of {target._size}")
+        if target._address % len(pattern):
+            raise ValueError(f"a pattern of {len(pattern)} bytes cannot start at {target._address:#x}")
         if count:
             memset = getattr(driver, f"cuMemsetD{8 * len(pattern)}Async")
             memset(target._address, int.from_bytes(pattern, "little"), count, stream._address)
 
 
-def _check_sizes(target: int, source: int) -> None:
+def check_sizes(target: int, source: int, which: str = "") -> None:
     if target != source:
-        raise ValueError(f"the source has {source} bytes and the destination {target}; they must be equal")
+        raise ValueError(
+            f"{which}the source has {source} bytes and the destination {target}; they must be equal"
+        )
+
+
+def _refuse_capture(stream: Stream) -> None:
+    if is_capturing(stream):
+        raise RuntimeError(
+            "a copy to or from a host array is waited for, so a graph cannot capture it; use a pinned Buffer"
+        )
 
 
 def _host_bytes(array: Any, writable: bool) -> memoryview:

@@ -1,11 +1,12 @@
-"""Asks the driver where an address lives."""
+"""Where an address lives, and how places are named to the driver."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...bindings import driver as raw_driver
 from .._base.driver import driver, initialize
 
 _HOST, _DEVICE = 1, 2  # CUmemorytype
+NO_ACCESS, READ, READ_WRITE = 0, 1, 3  # CUmemAccess_flags
 
 
 class Location(NamedTuple):
@@ -38,3 +39,19 @@ def address_here(address: int) -> int | None:
         driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address
     )
     return None if status else int(found)
+
+
+def place(kind: str, number: int = 0) -> Any:
+    """A CUmemLocation. `kind` is the end of a CUmemLocationType's name, such as "HOST_NUMA"."""
+    location = driver.CUmemLocation()
+    location.type = driver.CUmemLocationType[f"CU_MEM_LOCATION_TYPE_{kind}"]
+    location.id = number
+    return location
+
+
+def grant(location: Any, flags: int = READ_WRITE) -> Any:
+    """A CUmemAccessDesc."""
+    access = driver.CUmemAccessDesc()
+    access.location = location
+    access.flags = flags
+    return access

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from ... import _engine
 from .._base import backrefs
 from .._base.driver import driver, entered, primary_context
 from .._base.options import as_options
 from .._base.ownership import using
-from .._streams.stream import as_stream
+from .._streams.stream import Stream, as_stream
+from .arguments import as_size
+from .buffer import Buffer
+from .capture import beside_captures
+from .location import place
 from .resource import MemoryResource
 
 if TYPE_CHECKING:
-    from .._device import Device
+    from uuid import UUID
 
+    from .._device import Device
+    from .ipc import IPCAllocationHandle, IPCBufferDescriptor
+    from .peers import PeerSet
+
+POSIX_FD = 1  # CUmemAllocationHandleType
 _KEEP_EVERYTHING = 2**64 - 1
 
 
@@ -24,11 +34,11 @@ def _attribute(name: str, kind: type, doc: str) -> property:
         return driver.CUmemPool_attribute[f"CU_MEMPOOL_ATTR_{name.upper()}"]
 
     def get(self: PoolAttributes) -> Any:
-        with using(self._pool):
+        with using(self._pool), beside_captures():
             return kind(int(driver.cuMemPoolGetAttribute(self._pool._address, key())))
 
     def put(self: PoolAttributes, value: int) -> None:
-        with using(self._pool):
+        with using(self._pool), beside_captures():
             driver.cuMemPoolSetAttribute(self._pool._address, key(), value)
 
     return property(get, None if name.endswith("_current") else put, doc=doc)
@@ -55,17 +65,40 @@ class PoolAttributes:
         "reuse_follow_event_dependencies", bool, "Whether frees on a stream that was waited for are reused."
     )
 
+    def __repr__(self) -> str:
+        names = [name for name, value in vars(PoolAttributes).items() if isinstance(value, property)]
+        return f"PoolAttributes({', '.join(f'{name}={getattr(self, name)}' for name in names)})"
+
+
+def allocation_type(kind: str) -> Any:
+    return driver.CUmemAllocationType[f"CU_MEM_ALLOCATION_TYPE_{kind}"]
+
 
 class Pool(_engine.Pool, MemoryResource):
-    """What device and pinned pools share. Buffers outlive the closing of their pool."""
+    """What device, pinned and managed pools share. Buffers outlive the closing of their pool."""
 
-    _is_owned = False
+    _is_owned = _is_mapped = False
+    _max_size = 0
+    _shared: IPCAllocationHandle | None = None
+
+    def _create(
+        self, location: Any, device: int, max_size: int = 0, shared: bool = False, kind: str = "PINNED"
+    ) -> None:
+        properties = driver.CUmemPoolProps()
+        properties.allocType = allocation_type(kind)
+        properties.location = location
+        properties.maxSize = self._max_size = as_size(max_size, "max_size")
+        properties.handleTypes = POSIX_FD if shared else 0
+        with beside_captures():
+            self._adopt(driver.cuMemPoolCreate(properties), device, owned=True)
+            if shared:
+                backrefs.module("_memory.ipc").export_pool(self)
 
     def _adopt(self, handle: Any, device: int, owned: bool) -> None:
         self._is_owned = owned
         self._open(int(handle), device, owned, type(self).deallocate is Pool.deallocate)
         # By default a pool gives its memory back at every synchronization, and must then map it again.
-        if self.attributes.release_threshold == 0:
+        if not self._is_mapped and self.attributes.release_threshold == 0:
             self.attributes.release_threshold = _KEEP_EVERYTHING
 
     def deallocate(self, ptr: Any, size: int, *, stream: Any) -> None:
@@ -76,7 +109,7 @@ class Pool(_engine.Pool, MemoryResource):
 
     def trim(self, min_bytes_to_keep: int = 0) -> None:
         """Give unused memory back to the system."""
-        with using(self):
+        with using(self), beside_captures():
             driver.cuMemPoolTrimTo(self._address, min_bytes_to_keep)
 
     def close(self) -> None:
@@ -103,27 +136,89 @@ class Pool(_engine.Pool, MemoryResource):
     def is_device_accessible(self) -> bool:
         return True
 
+    @property
+    def is_ipc_enabled(self) -> bool:
+        """Whether the pool and its buffers can go to other processes."""
+        return self._shared is not None
 
-def create_pool(location_type: str, location_id: int, max_size: int, ipc_enabled: bool) -> Any:
-    if ipc_enabled:
-        raise NotImplementedError("Cupola cannot share memory pools between processes yet")
-    properties = driver.CUmemPoolProps()
-    properties.allocType = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
-    properties.location.type = driver.CUmemLocationType[f"CU_MEM_LOCATION_TYPE_{location_type}"]
-    properties.location.id = location_id
-    properties.maxSize = max_size
-    return driver.cuMemPoolCreate(properties)
+    @property
+    def is_mapped(self) -> bool:
+        """Whether this stands for another process's pool. If so it cannot allocate."""
+        return self._is_mapped
+
+    @property
+    def uuid(self) -> UUID | None:
+        """What a shared pool is known by in every process."""
+        return None if self._shared is None else self._shared.uuid
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise self._not_shareable()
+
+
+class ShareablePool(Pool):
+    """A pool that can be made with `ipc_enabled`. Sent through `multiprocessing`, it arrives mapped."""
+
+    @classmethod
+    def _map(cls, handle: int | IPCAllocationHandle, device: int) -> Self:
+        self = cls.__new__(cls)
+        self._is_mapped = True
+        vars(self)["allocate"] = _cannot_allocate  # hides the engine's method, at no cost to other pools
+        backrefs.module("_memory.ipc").import_pool(self, handle, device)
+        return self
+
+    @staticmethod
+    def from_registry(uuid: UUID) -> Any:
+        """The open pool that this process made, received or registered as `uuid`. Raises RuntimeError."""
+        return backrefs.module("_memory.ipc").registered(uuid)
+
+    def register(self, uuid: UUID) -> Self:
+        """Let plainly pickled buffers find this pool. Returns it, or the pool that already has `uuid`."""
+        found: Self = backrefs.module("_memory.ipc").register(self, uuid)
+        return found
+
+    @property
+    def allocation_handle(self) -> IPCAllocationHandle:
+        """The file descriptor that another process gives to `from_allocation_handle`. The pool owns it."""
+        if self.is_closed:
+            raise RuntimeError(f"{type(self).__name__} has been closed")
+        if self._shared is None:
+            raise self._not_shareable()
+        return self._shared
+
+    def close(self) -> None:
+        """Destroy the pool once its buffers are freed. A device's own pool stays open."""
+        if self._shared is not None:
+            self._shared.close()
+        super().close()
+
+    def _export(self, buffer: Buffer) -> IPCBufferDescriptor:
+        made: IPCBufferDescriptor = backrefs.module("_memory.ipc").export_buffer(self, buffer)
+        return made
+
+    def _import(self, descriptor: Any, stream: Stream) -> Buffer:
+        made: Buffer = backrefs.module("_memory.ipc").import_buffer(self, descriptor, stream)
+        return made
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Plain pickle carries only the name; `multiprocessing` carries the file descriptor too."""
+        if (uuid := self.allocation_handle.uuid) is None:
+            raise RuntimeError("this mapped pool has no name to be pickled by; register() it first")
+        return ShareablePool.from_registry, (uuid,)
+
+
+def _cannot_allocate(size: int, *, stream: Any) -> NoReturn:
+    raise TypeError("a pool that is mapped from another process only receives buffers; it cannot allocate")
 
 
 @dataclass
 class DeviceMemoryResourceOptions:
-    """`max_size` is in bytes; 0 leaves the limit to the driver."""
+    """`ipc_enabled` lets buffers go to other processes. `max_size` is in bytes, with 0 for the driver's limit."""
 
     ipc_enabled: bool = False
     max_size: int = 0
 
 
-class DeviceMemoryResource(Pool):
+class DeviceMemoryResource(ShareablePool):
     """The device's current pool; or with `options`, a new pool that this object owns."""
 
     def __init__(self, device_id: Device | int, options: DeviceMemoryResourceOptions | None = None) -> None:
@@ -133,9 +228,22 @@ class DeviceMemoryResource(Pool):
                 self._adopt(driver.cuDeviceGetMemPool(device), device, owned=False)
             else:
                 options = as_options(DeviceMemoryResourceOptions, options)
-                self._adopt(
-                    create_pool("DEVICE", device, options.max_size, options.ipc_enabled), device, owned=True
-                )
+                self._create(place("DEVICE", device), device, options.max_size, options.ipc_enabled)
+
+    @classmethod
+    def from_allocation_handle(cls, device_id: Device | int, alloc_handle: int | IPCAllocationHandle) -> Self:
+        """Map another process's pool on that device. The caller still owns `alloc_handle`."""
+        return cls._map(alloc_handle, backrefs.device(device_id).device_id)
+
+    @property
+    def peer_accessible_by(self) -> PeerSet:
+        """The other devices whose kernels may use the pool's buffers, old and new. A live set."""
+        peers: PeerSet = backrefs.module("_memory.peers").PeerSet(self)
+        return peers
+
+    @peer_accessible_by.setter
+    def peer_accessible_by(self, devices: Iterable[Device | int]) -> None:
+        self.peer_accessible_by._become(devices)
 
     @property
     def is_host_accessible(self) -> bool:

@@ -5,7 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .._streams.stream import Stream
     from .buffer import Buffer
+    from .ipc import IPCBufferDescriptor
+
+
+class NotShareableError(TypeError, RuntimeError):
+    """Memory cannot go to another process, or be pickled."""
 
 
 class MemoryResource:
@@ -38,6 +44,18 @@ class MemoryResource:
     def device_id(self) -> int:
         """The device that holds the memory, or -1 for none."""
         raise self._missing("device_id")
+
+    def _export(self, buffer: Buffer) -> IPCBufferDescriptor:
+        raise self._not_shareable()
+
+    def _import(self, descriptor: Any, stream: Stream) -> Buffer:
+        raise self._not_shareable()
+
+    def _not_shareable(self) -> NotShareableError:
+        return NotShareableError(
+            "this memory is not IPC-enabled, so it belongs to its process and cannot be copied or pickled; "
+            "use a pool made with ipc_enabled=True, or send the contents as a host array"
+        )
 
     def _missing(self, name: str) -> TypeError:
         return TypeError(f"{type(self).__name__} must implement {name}")

@@ -1,10 +1,10 @@
 """Device memory where the driver has no pools, as on some virtual GPUs."""
 
-import operator
 from typing import Any
 
 from .._base.driver import driver, entered, primary_context
 from .._streams.stream import as_stream
+from .arguments import as_size
 from .buffer import Buffer
 from .resource import MemoryResource
 from .shortage import explained
@@ -15,9 +15,9 @@ class SynchronousMemoryResource(MemoryResource):
         self._device_id = device_id
 
     def allocate(self, size: int, *, stream: Any) -> Buffer:
-        stream = as_stream(stream)
+        size, stream = as_size(size), as_stream(stream)
         with entered(primary_context(self._device_id)), explained(size, self):
-            address = driver.cuMemAlloc(size) if operator.index(size) else 0
+            address = driver.cuMemAlloc(size) if size else 0
         return Buffer.from_handle(address, size, self, stream=stream)
 
     def deallocate(self, ptr: Any, size: int, *, stream: Any) -> None:

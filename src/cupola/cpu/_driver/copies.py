@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ...bindings._loader import line, per_thread_default_stream
 from . import memory
 from .dispatch import implements
 from .state import Refusal, require
 from .streams import context_of
 
 _HOST, _ARRAY = 1, 3  # CUmemorytype
+_NONE_FAILED = 2**64 - 1  # for the index that CUDA 12 returns from a batch
 _MS_ASYNC = 1
 _msync = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)(
     ("msync", ctypes.CDLL(None))
@@ -22,7 +24,10 @@ _msync = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, ctypes
 
 def _check(address: int, size: int, may_be_pageable: bool) -> None:
     if found := memory.find(address):
-        over = address + size - found[0].address - found[0].size
+        end = found[0].address + found[0].size
+        while end < address + size and "virtual" in found[0].kind and (after := memory.block_at(end)):
+            end += after.size  # one buffer may be several mappings
+        over = address + size - end
         require(over <= 0, f"{size} bytes at {address:#x} run {over} past the end of the {found[0]}")
         return
     slack = address % mmap.PAGESIZE  # msync fails on pages that are not mapped
@@ -80,6 +85,25 @@ def copy_peer(
     target: int, target_context: int, source: int, source_context: int, size: int, stream: int = 0
 ) -> None:
     _copy(False, False, target, source, size, stream)
+
+
+def require_batchable(stream: int, count: int, starts: list[Any]) -> None:
+    """`starts` has the index of the first item that each attribute applies to."""
+    context_of(stream)
+    require(stream > 1 or (not stream and per_thread_default_stream()), "a batch cannot use the legacy stream")
+    numbers = [*map(int, starts), count]
+    require(count and numbers[0] == 0 and numbers == sorted(set(numbers)), "the count or the indices are wrong")
+
+
+@implements()
+def cuMemcpyBatchAsync(
+    targets: list[Any], sources: list[Any], sizes: list[Any], count: int, hints: list[Any], *rest: Any
+) -> Any:
+    require_batchable(rest[-1], count, rest[0])
+    require(all(hint.srcAccessOrder for hint in hints), "a srcAccessOrder is not set")
+    for copy in zip(targets, sources, sizes, strict=True):
+        _copy(True, True, *map(int, copy), rest[-1])
+    return _NONE_FAILED if line() == 12 else None
 
 
 def _rows(copy: Any, side: str) -> list[int]:

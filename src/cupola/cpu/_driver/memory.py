@@ -9,7 +9,6 @@ from . import state
 from .devices import MEMORY_BYTES
 from .dispatch import enum, implements, value_types
 from .state import Context, Device, Object, Refusal, current, require
-from .streams import context_of
 
 if TYPE_CHECKING:
     from .pools import Pool
@@ -17,14 +16,23 @@ if TYPE_CHECKING:
 _HOST, _DEVICE = 1, 2  # CUmemorytype
 _READ_WRITE = 3
 _PITCH = 512
+_ON_HOST = ("pinned", "registered", "host virtual")
 
 _home = (
     Memory()
 )  # owns every block; a device's Memory has a window onto each block that its kernels may touch
 
 
+def require_room(size: int, device: Device | None) -> None:
+    """None stands for the host."""
+    require(size <= MEMORY_BYTES - (device.used if device else 0), "", "OUT_OF_MEMORY")
+
+
 class Block(Object):
-    """One allocation. `kind` is "device", "managed", "pinned" or "registered"."""
+    """One allocation. `kind` is "device", "managed", "virtual" or one of `_ON_HOST`.
+
+    With `at`, the caller provides the memory.
+    """
 
     def __init__(
         self,
@@ -35,10 +43,7 @@ class Block(Object):
         pool: Pool | None = None,
         at: int = 0,
     ) -> None:
-        if size > MEMORY_BYTES - (device.used if kind == "device" else 0):
-            raise Refusal(
-                "OUT_OF_MEMORY", f"{size} bytes were asked for, and {MEMORY_BYTES - device.used} are free"
-            )
+        require_room(size, device if kind == "device" else None)
         try:
             self.allocation = _home.register(at, size, kind) if at else _home.allocate(size, kind)
         except MemoryError as error:
@@ -50,6 +55,7 @@ class Block(Object):
         self.address = self.allocation.address
         self.allocation.owner = self
         self.flags = 0
+        self.advice: dict[object, Any] = {}  # for managed memory
         self.windows: dict[Device, Allocation] = {}
         self._count(size)
         self.update_access()
@@ -61,7 +67,7 @@ class Block(Object):
             self.pool.count(size)
 
     def is_open_to(self, device: Device) -> bool:
-        if self.pool:
+        if self.pool and self.kind != "managed":
             return device.ordinal in self.pool.open_to
         return self.kind != "device" or device is self.device or device.ordinal in self.device.open_to
 
@@ -205,23 +211,6 @@ def cuMemGetAddressRange(address: int) -> tuple[int, int]:
     return found[0].address, found[0].size
 
 
-@implements("cuMemAdvise", "cuMemAdvise_v2")
-def advise(address: int, size: int, *hints: Any) -> None:
-    """Managed memory never moves here, so a hint is only checked."""
-    found = find(address)
-    is_managed = found and found[0].kind.startswith("managed")
-    require(
-        found and is_managed and 0 < size <= found[0].address + found[0].size - address,
-        "the range is not managed",
-    )
-
-
-@implements("cuMemPrefetchAsync", "cuMemPrefetchAsync_v2")
-def prefetch(address: int, size: int, *rest: Any) -> None:
-    context_of(rest[-1])
-    advise(address, size)
-
-
 def _pointer_facts(address: int) -> dict[str, int]:
     """Holds only the attributes that apply to the address."""
     found = find(address)
@@ -229,7 +218,7 @@ def _pointer_facts(address: int) -> dict[str, int]:
         return {}
     (allocation, device), block = found, block_at(address)
     here = state.thread.stack[-1].device if state.thread.stack else device
-    on_host, is_managed = allocation.kind in ("pinned", "registered"), allocation.kind.startswith("managed")
+    on_host, is_managed = allocation.kind in _ON_HOST, allocation.kind.startswith("managed")
     is_reachable = here in block.windows if block else here is device
     return {
         "CONTEXT": block.context.handle if block and block.context else 0,
