@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...bindings.checked import CUDAError
 from .._base.driver import driver
 from .._base.ownership import using
 from .._streams.stream import PER_THREAD, Stream, as_stream, default_stream
@@ -48,7 +49,8 @@ def copy_with_options(target: Buffer, source: Any, stream: Stream, options: Copy
 
 def _copy(stream: Stream, srcs: list[Buffer], dsts: list[Buffer], options: list[Any], what: str) -> None:
     # The driver takes each set of options with the index of the first copy that has it.
-    copies, attributes, starts, latest = [], [], [], None
+    attributes, starts, latest = [], [], None
+    copies: list[tuple[int, int, int]] = []
     with using(stream, *srcs, *dsts):
         if reason := _why_no_batch(stream):
             raise TypeError(f"{what} cannot be queued on {reason}; use a plain copy_to() there")
@@ -106,9 +108,9 @@ def prefetch_batch(
 def discard_batch(stream: Any, buffers: Sequence[Buffer]) -> None:
     """Queue word that the contents of these managed buffers are not needed. Needs a CUDA 13 driver."""
     stream, buffers = as_stream(stream), _buffers(buffers, "buffers", "ManagedBuffer.discard()")
-    _require_discard()
     with using(stream, *buffers):
         addresses, sizes = _managed_ranges(buffers)
+        _require_discard(stream)
         if sizes:
             driver.cuMemDiscardBatchAsync(addresses, sizes, len(sizes), 0, stream._address)
 
@@ -119,9 +121,9 @@ def discard_prefetch_batch(
     """Queue a move of each managed buffer that leaves its contents behind. Needs a CUDA 13 driver."""
     stream, buffers = as_stream(stream), _buffers(buffers, "buffers", "ManagedBuffer.discard_prefetch()")
     places = [to_driver(location) for location in _one_each(locations, len(buffers), "locations")]
-    _require_discard()
     with using(stream, *buffers):
         addresses, sizes = _managed_ranges(buffers)
+        _require_discard(stream)
         places = [place for place, buffer in zip(places, buffers, strict=True) if buffer._size]
         if sizes:
             driver.cuMemDiscardAndPrefetchBatchAsync(addresses, sizes, *_places(places), 0, stream._address)
@@ -136,9 +138,11 @@ def _has_batches() -> bool:
     return bool(driver.cuDriverGetVersion() >= _FIRST_WITH_BATCHES)
 
 
-def _require_discard() -> None:
+def _require_discard(stream: Stream) -> None:
     if not _has_batches():
         raise NotImplementedError("discarding managed memory needs a driver of CUDA 13.0 or newer")
+    if reason := _why_no_batch(stream):
+        raise CUDAError(f"the driver cannot queue a discard on {reason}; use another stream")
 
 
 def _why_no_batch(stream: Stream) -> str:

@@ -130,8 +130,10 @@ class Buffer(Owned, _engine.Buffer):
     @property
     def is_mapped(self) -> bool:
         """Whether the memory came from another process."""
-        whole = self._whole()
-        return whole._memory_resource is not None and getattr(whole._owner, "is_imported", False)
+        return self._whole()._is_imported()
+
+    def _is_imported(self) -> bool:
+        return False
 
     def _facts(self) -> MemoryResource | Location:
         if self.is_closed:
@@ -277,7 +279,7 @@ class Buffer(Owned, _engine.Buffer):
         return operator.getitem, (whole, slice(start, start + self._size))
 
     def __repr__(self) -> str:
-        return f"<Buffer ptr={self.handle:#x} size={self.size}>"
+        return f"<Buffer ptr={self.handle:#x} size={self.size}{' is_mapped=True' * self.is_mapped}>"
 
 
 _engine.set_hooks(Buffer=Buffer)

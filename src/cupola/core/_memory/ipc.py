@@ -1,102 +1,32 @@
-"""Sharing pools and their buffers with other processes. What arrives from one is checked before it is used."""
+"""Sharing pools and their buffers with other processes. What arrives is checked before it is used."""
 
 from __future__ import annotations
 
-import operator
-import os
 import threading
 import weakref
-from multiprocessing import context, reduction
-from typing import Any, NoReturn, Self
+from multiprocessing import reduction
+from typing import Any
 from uuid import UUID, uuid4
 
+from ...bindings.checked import CUDAError
 from .._base import backrefs
-from .._base.driver import current_context, driver, entered, initialize, primary_context
+from .._base.driver import current_context, driver, entered, primary_context
 from .._base.ownership import Made, using
 from .._streams.context import device_of
+from .._streams.event import Event
 from .._streams.stream import LEGACY_DEFAULT_STREAM, Stream
 from .arguments import as_size
 from .buffer import ANY_DEVICE, Buffer
 from .capture import beside_captures
+from .ipc_handle import IPCAllocationHandle, duplicate
 from .pool import POSIX_FD, ShareablePool
 from .resource import MemoryResource
 
 _PAYLOAD_BYTES = 64
 
 _registry: weakref.WeakValueDictionary[UUID, ShareablePool] = weakref.WeakValueDictionary()
+_mappings: weakref.WeakValueDictionary[tuple[int, bytes], _Mapping] = weakref.WeakValueDictionary()
 _lock = threading.RLock()
-
-
-class IPCAllocationHandle(Made):
-    """An open file descriptor for a pool or a piece of virtual memory. `multiprocessing` can send it."""
-
-    _made_by = "a pool's allocation_handle"
-    _fd: int
-    _uuid: UUID | None
-
-    @classmethod
-    def _adopt(cls, fd: int, uuid: UUID | None = None) -> Self:
-        self = object.__new__(cls)
-        self._fd, self._uuid = fd, uuid
-        self._closer = weakref.finalize(self, os.close, fd)
-        self._closer.atexit = False  # a queue's thread may still be sending it
-        os.set_inheritable(fd, False)
-        return self
-
-    @property
-    def handle(self) -> int:
-        """The file descriptor; -1 once closed."""
-        return -1 if self.is_closed else self._fd
-
-    @property
-    def uuid(self) -> UUID | None:
-        """The pool's name, if it is known."""
-        return self._uuid
-
-    @property
-    def is_closed(self) -> bool:
-        """Whether close() has been called."""
-        return not self._closer.alive
-
-    def close(self) -> None:
-        """Close the file descriptor. Closing twice is harmless."""
-        self._closer()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    def __int__(self) -> int:
-        if self.is_closed:
-            raise RuntimeError("IPCAllocationHandle has been closed")
-        return self._fd
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("pickle cannot carry a file descriptor; send it through multiprocessing")
-
-
-def duplicate(given: int | IPCAllocationHandle) -> IPCAllocationHandle:
-    if isinstance(given, IPCAllocationHandle):
-        return IPCAllocationHandle._adopt(os.dup(int(given)), given.uuid)
-    if operator.index(given) < 0:
-        raise ValueError(f"a file descriptor cannot be {given}")
-    return IPCAllocationHandle._adopt(os.dup(given))
-
-
-def _send_handle(handle: IPCAllocationHandle) -> tuple[Any, ...]:
-    if starting := context.get_spawning_popen():
-        # A new process is handed its descriptors after pickling, when a temporary one would be closed.
-        vars(starting).setdefault("_cupola_handles", []).append(handle)
-    return _receive_handle, (reduction.DupFd(int(handle)), handle.uuid)
-
-
-def _receive_handle(sent: Any, uuid: UUID | None) -> IPCAllocationHandle:
-    return IPCAllocationHandle._adopt(sent.detach(), uuid)
-
-
-reduction.register(IPCAllocationHandle, _send_handle)
 
 
 # ---- pools ----
@@ -104,8 +34,7 @@ reduction.register(IPCAllocationHandle, _send_handle)
 
 def export_pool(pool: ShareablePool) -> None:
     fd = driver.cuMemPoolExportToShareableHandle(pool._address, POSIX_FD, 0)
-    pool._shared = IPCAllocationHandle._adopt(int(fd))
-    register(pool, uuid4())
+    pool._shared = IPCAllocationHandle._adopt(int(fd), uuid4())
     reduction.register(type(pool), _send_pool)
 
 
@@ -195,38 +124,77 @@ def _describe(payload: bytes, size: int) -> _PoolDescriptor:
 def export_buffer(pool: ShareablePool, buffer: Buffer) -> IPCBufferDescriptor:
     if not pool.is_ipc_enabled:
         raise pool._not_shareable()
-    if isinstance(buffer._owner, _Import):
-        return buffer._owner.descriptor
+    if isinstance(buffer, ImportedBuffer):
+        return buffer._descriptor
     if not buffer._size:
         return _describe(bytes(_PAYLOAD_BYTES), 0)
     return _describe(bytes(driver.cuMemPoolExportPointer(buffer._address)), buffer._size)
 
 
-class _Import(Buffer):
-    """The owner of an imported buffer. It holds the pool, whose closing would unmap the memory."""
+class _Mapping:
+    """Another process's buffer in this one. The driver maps it once and counts no users, so this does."""
 
-    is_imported = True
-    descriptor: _PoolDescriptor
+    def __init__(self) -> None:
+        self.address = self.size = self.users = 0
+        self._left: list[Event] = []  # where earlier users finished with it
+
+    def enter(self, pool: ShareablePool, descriptor: _PoolDescriptor) -> None:
+        """Counts a user even if it raises."""
+        with _lock:
+            self.users += 1
+            if descriptor.size and not self.address:
+                data = driver.CUmemPoolPtrExportData()
+                data.reserved = descriptor._payload
+                self.address = int(driver.cuMemPoolImportPointer(pool._address, data))
+                start, size = driver.cuMemGetAddressRange(self.address)
+                self.size = int(start) + size - self.address
+        if descriptor.size > self.size:
+            raise ValueError(f"the descriptor says {descriptor.size} bytes, but the memory has {self.size}")
+
+    def leave(self, pool: ShareablePool, stream: Stream) -> None:
+        with _lock:
+            self._left = [*(event for event in self._left if not event.is_done), stream.record()]
+            self.users -= 1
+            if not self.users and self.address:
+                address, self.address = self.address, 0
+                for event in self._left:
+                    stream.wait(event)
+                pool.deallocate(address, self.size, stream=stream)
+
+
+class ImportedBuffer(Buffer):
+    """Its owner is the pool, whose closing would unmap it."""
+
+    __slots__ = ("_descriptor", "_mapping")
+    _descriptor: _PoolDescriptor
+    _mapping: _Mapping
+
+    def _is_imported(self) -> bool:
+        return True
+
+    def _deallocate(self) -> None:
+        with entered(self._context):
+            self._mapping.leave(self._memory_resource, self._stream())
 
 
 def import_buffer(pool: ShareablePool, descriptor: Any, stream: Stream) -> Buffer:
     if not pool.is_ipc_enabled:
         raise pool._not_shareable()
     if not isinstance(descriptor, _PoolDescriptor):
-        raise TypeError(f"a pool imports the ipc_descriptor of a pool's buffer, not {type(descriptor).__name__}")
+        raise TypeError(f"a pool imports the descriptor of a pool's buffer, not {type(descriptor).__name__}")
+    if not pool.is_mapped:
+        raise CUDAError("this pool is the one that exports; import with one from from_allocation_handle()")
     descriptor = _describe(descriptor._payload, descriptor._size)
-    origin = _Import._adopt(0, 0, None, pool, None)
-    origin.descriptor = descriptor
-    data = driver.CUmemPoolPtrExportData()
-    data.reserved = descriptor._payload
-    with using(stream):
-        address = int(driver.cuMemPoolImportPointer(pool._address, data)) if descriptor.size else 0
-        buffer = Buffer._adopt(address, descriptor.size, pool, origin, stream)
-        if descriptor.size:
-            start, size = driver.cuMemGetAddressRange(address)
-            if descriptor.size > (real := int(start) + size - address):
-                buffer.close()
-                raise ValueError(f"the descriptor says {descriptor.size} bytes, but the memory has {real}")
+    with using(stream), using(pool), beside_captures():
+        with _lock:
+            mapping = _mappings.setdefault((pool._address, descriptor._payload), _Mapping())
+        try:
+            mapping.enter(pool, descriptor)
+            buffer = ImportedBuffer._adopt(mapping.address, descriptor.size, pool, pool, stream)
+        except BaseException:
+            mapping.leave(pool, stream)
+            raise
+        buffer._descriptor, buffer._mapping = descriptor, mapping
     return buffer
 
 
@@ -237,6 +205,5 @@ def receive_buffer(resource: MemoryResource, descriptor: IPCBufferDescriptor) ->
 
 
 def _context_for(device: int) -> int:
-    initialize()
     here = current_context()
     return here if here and device in (ANY_DEVICE, device_of(here)) else primary_context(max(device, 0))

@@ -28,7 +28,7 @@ class ManagedMemoryResourceOptions:
     """Where the memory prefers to live.
 
     With no type, `preferred_location` is a device's ordinal, -1 for the host, or None for no preference.
-    "device" needs an ordinal, "host" takes none, and "host_numa" takes a node, by default the current device's.
+    "device" needs an ordinal, "host" takes none, and "host_numa" takes a node, or the current device's.
     """
 
     preferred_location: int | None = None
@@ -90,7 +90,9 @@ def _preference(options: ManagedMemoryResourceOptions) -> Preference | None:
     kind = as_choice(types, kind, "preferred_location_type")
     if kind is types.HOST:
         if number is not None:
-            raise ValueError(f"'host' takes no preferred_location, but got {number}; 'host_numa' takes a node")
+            raise ValueError(
+                f"'host' takes no preferred_location, but got {number}; 'host_numa' takes a node"
+            )
         return kind, None
     if kind is types.HOST_NUMA and number is None:
         return kind, max(backrefs.device().properties.host_numa_id, 0)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ...bindings.checked import CUDAError
 from .._base import backrefs
 from .._base.driver import current_context, device_count, driver, entered, primary_context
 from .._base.ownership import using
@@ -27,8 +28,14 @@ class ManagedBuffer(Buffer):
     __slots__ = ()
 
     @classmethod
-    def from_handle(  # type: ignore[override]
-        cls, ptr: Any, size: int, mr: MemoryResource | None = None, owner: object = None, *, stream: Any = None
+    def from_handle(
+        cls,
+        ptr: Any,
+        size: int,
+        mr: MemoryResource | None = None,
+        owner: object = None,
+        *,
+        stream: Any = None,
     ) -> ManagedBuffer:
         """Wrap existing managed memory, as `Buffer.from_handle` does."""
         return cls._wrap(ptr, size, mr, owner, stream)
@@ -93,9 +100,17 @@ class ManagedBuffer(Buffer):
 
     def _advise(self, advice: str, location: Any = None) -> None:
         with self._in_a_context():
-            if self._size:
-                key = driver.CUmem_advise[f"CU_MEM_ADVISE_{advice}"]
-                driver.cuMemAdvise_v2(self._address, self._size, key, location or to_driver(Host()))
+            key = driver.CUmem_advise[f"CU_MEM_ADVISE_{advice}"]
+            try:
+                if self._size:
+                    driver.cuMemAdvise_v2(self._address, self._size, key, location or to_driver(Host()))
+            except CUDAError as error:
+                if error.status == driver.CUresult.CUDA_ERROR_NOT_SUPPORTED:
+                    error.add_note(
+                        "Some drivers take no advice on a pool's memory. Give the pool a preferred_location, "
+                        "or wrap memory from cuMemAllocManaged with ManagedBuffer.from_handle."
+                    )
+                raise
 
     def _ask(self, attribute: str, count: int = 1) -> Any:
         with self._in_a_context():

@@ -20,7 +20,7 @@ from .resource import MemoryResource
 from .shortage import explained
 
 if TYPE_CHECKING:
-    from .ipc import IPCAllocationHandle
+    from .ipc_handle import IPCAllocationHandle
 
 _FIRST_WITH_PLAIN_HOST_POOLS = 13000
 
@@ -101,7 +101,9 @@ class PinnedMemoryResource(ShareablePool, _Pinned):
         return self
 
     def _open_to_devices(self) -> None:
-        devices = [each for each in backrefs.device().get_all_devices() if each.properties.memory_pools_supported]
+        devices = [
+            each for each in backrefs.device().get_all_devices() if each.properties.memory_pools_supported
+        ]
         grants = [grant(place("DEVICE", device.device_id)) for device in devices]
         with beside_captures():
             driver.cuMemPoolSetAccess(self._address, grants, len(grants))

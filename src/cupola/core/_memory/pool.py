@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from uuid import UUID
 
     from .._device import Device
-    from .ipc import IPCAllocationHandle, IPCBufferDescriptor
+    from .ipc import IPCBufferDescriptor
+    from .ipc_handle import IPCAllocationHandle
     from .peers import PeerSet
 
 POSIX_FD = 1  # CUmemAllocationHandleType
@@ -98,7 +99,7 @@ class Pool(_engine.Pool, MemoryResource):
         self._is_owned = owned
         self._open(int(handle), device, owned, type(self).deallocate is Pool.deallocate)
         # By default a pool gives its memory back at every synchronization, and must then map it again.
-        if not self._is_mapped and self.attributes.release_threshold == 0:
+        if not self._is_mapped and not self.is_managed and self.attributes.release_threshold == 0:
             self.attributes.release_threshold = _KEEP_EVERYTHING
 
     def deallocate(self, ptr: Any, size: int, *, stream: Any) -> None:
@@ -168,7 +169,7 @@ class ShareablePool(Pool):
 
     @staticmethod
     def from_registry(uuid: UUID) -> Any:
-        """The open pool that this process made, received or registered as `uuid`. Raises RuntimeError."""
+        """The open pool that this process received or registered as `uuid`. Raises RuntimeError."""
         return backrefs.module("_memory.ipc").registered(uuid)
 
     def register(self, uuid: UUID) -> Self:
@@ -212,7 +213,7 @@ def _cannot_allocate(size: int, *, stream: Any) -> NoReturn:
 
 @dataclass
 class DeviceMemoryResourceOptions:
-    """`ipc_enabled` lets buffers go to other processes. `max_size` is in bytes, with 0 for the driver's limit."""
+    """`ipc_enabled` lets buffers go to other processes. `max_size` is in bytes; 0 sets no limit."""
 
     ipc_enabled: bool = False
     max_size: int = 0

@@ -11,12 +11,14 @@ from .._base.driver import driver, entered, primary_context
 
 
 @contextmanager
-def explained(size: int, resource: Any) -> Iterator[None]:
-    """Goes around the driver calls that allocate `size` bytes for `resource`."""
+def explained(size: int, resource: Any, advice: str = "") -> Iterator[None]:
+    """Goes around the calls that allocate `size` bytes for `resource`. `advice` is for other failures."""
     try:
         yield
     except CUDAError as error:
         _explain(error, size, resource)
+        if advice and not isinstance(error, CUDAOutOfMemoryError):
+            error.add_note(advice)
         raise
 
 
@@ -28,9 +30,8 @@ def _explain(error: BaseException, size: int, resource: Any) -> None:
         if limit := getattr(resource, "_max_size", 0):
             pool = resource.attributes
             if pool.reserved_mem_current + size > limit:
-                facts.append(
-                    f"the pool has a max_size of {_amount(limit)}, with {_amount(pool.used_mem_current)} in use"
-                )
+                used = _amount(pool.used_mem_current)
+                facts.append(f"the pool has a max_size of {_amount(limit)}, with {used} in use")
         facts.append(_supply(resource.device_id))
     error.args = ("; ".join([str(error), *facts]),)
 

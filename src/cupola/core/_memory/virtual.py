@@ -15,7 +15,7 @@ from .._streams.stream import LEGACY_DEFAULT_STREAM, PER_THREAD, Stream, as_stre
 from .arguments import as_size
 from .buffer import Buffer
 from .capture import is_capturing
-from .ipc import IPCAllocationHandle
+from .ipc_handle import IPCAllocationHandle
 from .resource import MemoryResource, NotShareableError
 from .shortage import explained
 from .virtual_descriptors import (
@@ -56,6 +56,9 @@ class VirtualMemoryBuffer(Buffer):
                     raise RuntimeError("virtual memory cannot be unmapped while its stream is being captured")
         super().close(stream)
 
+    def _is_imported(self) -> bool:
+        return isinstance(self._owner, Range) and self._owner.is_imported
+
     def _deallocate(self) -> None:
         """Only waits: the owner is the Range, which unmaps itself when it is let go."""
         if (stream := self._stream()) is None:
@@ -87,7 +90,7 @@ class VirtualMemoryResource(MemoryResource):
         return checked(self.config if config is None else config, self._home)
 
     def allocate(self, size: int, *, stream: Any = None) -> VirtualMemoryBuffer:
-        """At least `size` bytes, usable at once. Freeing waits for `stream`, or the device's legacy stream."""
+        """At least `size` bytes, usable at once. Freeing waits for `stream`, or else the legacy stream."""
         stream, options = None if stream is None else as_stream(stream), self._options()
         with entered(primary_context(self._home)):
             size = self._round(as_size(size), options)
@@ -122,7 +125,7 @@ class VirtualMemoryResource(MemoryResource):
             return self._buffer(made, size, buf._stream())
 
     def deallocate(self, ptr: Any, size: int, *, stream: Any = None) -> None:
-        """Wait for `stream`, then unmap and free one reservation that you made, as for `Buffer.from_handle`."""
+        """Wait for `stream`, then unmap and free one reservation of your own making."""
         stream = None if stream is None else as_stream(stream)
         with entered(primary_context(self._home)):
             if stream is not None:
@@ -138,7 +141,8 @@ class VirtualMemoryResource(MemoryResource):
         return options.addr_align or granularity_of(options, self._home), options.addr_hint or 0
 
     def _create(self, size: int, options: VirtualMemoryResourceOptions) -> Chunk:
-        with explained(size, self):
+        advice = "Fabric handles need an NVLink fabric, and access to an IMEX channel."
+        with explained(size, self, advice if options.handle_type == "fabric" else ""):
             handle = driver.cuMemCreate(size, properties_of(options, self._home), 0)
         return Chunk.adopt(handle, size, grants_of(options, self._home))
 
@@ -154,7 +158,9 @@ class VirtualMemoryResource(MemoryResource):
         if not isinstance(buffer, VirtualMemoryBuffer):
             raise NotShareableError("only memory that the resource itself allocated can be shared")
         if buffer.is_mapped:
-            raise NotShareableError("imported memory cannot be exported; pass on the descriptor that it came by")
+            raise NotShareableError(
+                "imported memory cannot be exported; pass on the descriptor that it came by"
+            )
         chunks = buffer._owner.chunks() if isinstance(buffer._owner, Range) else []
         kind, sizes = self.config.handle_type, [chunk.size for chunk in chunks]
         handles = (driver.cuMemExportToShareableHandle(c._address, HANDLE_TYPES[kind], 0) for c in chunks)
@@ -168,7 +174,7 @@ class VirtualMemoryResource(MemoryResource):
     def _import(self, descriptor: Any, stream: Stream) -> VirtualMemoryBuffer:
         if not isinstance(descriptor, VirtualDescriptor):
             raise TypeError(
-                f"a VirtualMemoryResource imports a VirtualMemoryBuffer's descriptor, not {type(descriptor).__name__}"
+                f"this resource imports a VirtualMemoryBuffer's descriptor, not {type(descriptor).__name__}"
             )
         if not self.is_ipc_enabled:
             raise self._not_shareable()
@@ -212,7 +218,7 @@ class VirtualMemoryResource(MemoryResource):
 
     @property
     def is_ipc_enabled(self) -> bool:
-        """Whether buffers can go to other processes: they are on a device, with "posix_fd" or "fabric" handles."""
+        """Whether buffers can go to other processes: on a device, with "posix_fd" or "fabric" handles."""
         return self.device is not None and self.config.handle_type in ("posix_fd", "fabric")
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 from .._base.enums import VirtualMemoryHandleType
-from .ipc import IPCAllocationHandle, IPCBufferDescriptor, duplicate
+from .ipc import IPCBufferDescriptor
+from .ipc_handle import IPCAllocationHandle, duplicate
 
 _FABRIC_HANDLE_BYTES = 64
 
@@ -51,7 +52,7 @@ class VirtualDescriptor(IPCBufferDescriptor):
 
 
 class VirtualMemoryFdBufferDescriptor(VirtualDescriptor):
-    """Owns a file descriptor for each chunk, and so keeps the memory in being. `multiprocessing` can send it."""
+    """Owns a file descriptor for each chunk, which keeps its memory. `multiprocessing` can send it."""
 
     _handle_type = VirtualMemoryHandleType.POSIX_FD
 
@@ -59,7 +60,7 @@ class VirtualMemoryFdBufferDescriptor(VirtualDescriptor):
     def from_fds(
         cls, fds: Iterable[int | IPCAllocationHandle], sizes: Iterable[int], *, size: int | None = None
     ) -> Self:
-        """Rebuild a descriptor that came by a way of your own. An int is duplicated, and stays yours to close."""
+        """Rebuild a descriptor that came by a way of your own. An int is duplicated, and stays yours."""
         handles = [fd if isinstance(fd, IPCAllocationHandle) else duplicate(fd) for fd in fds]
         if any(handle.is_closed for handle in handles):
             raise RuntimeError("IPCAllocationHandle has been closed")

@@ -90,9 +90,13 @@ def copy_peer(
 def require_batchable(stream: int, count: int, starts: list[Any]) -> None:
     """`starts` has the index of the first item that each attribute applies to."""
     context_of(stream)
-    require(stream > 1 or (not stream and per_thread_default_stream()), "a batch cannot use the legacy stream")
+    require(
+        stream > 1 or (not stream and per_thread_default_stream()), "a batch cannot use the legacy stream"
+    )
     numbers = [*map(int, starts), count]
-    require(count and numbers[0] == 0 and numbers == sorted(set(numbers)), "the count or the indices are wrong")
+    require(
+        count and numbers[0] == 0 and numbers == sorted(set(numbers)), "the count or the indices are wrong"
+    )
 
 
 @implements()

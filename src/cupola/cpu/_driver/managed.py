@@ -94,7 +94,9 @@ def cuMemPrefetchBatchAsync(
 
 
 @implements()
-def cuMemDiscardBatchAsync(addresses: list[Any], sizes: list[Any], count: int, flags: int, stream: int) -> None:
+def cuMemDiscardBatchAsync(
+    addresses: list[Any], sizes: list[Any], count: int, flags: int, stream: int
+) -> None:
     require_batchable(stream, count, [0])
     for address, size in zip(map(int, addresses), map(int, sizes), strict=True):
         _pages(address, size, "LAST_PREFETCH_LOCATION")

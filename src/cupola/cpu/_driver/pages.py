@@ -16,14 +16,18 @@ _RECORD = struct.Struct("8s3q")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _size, _int = ctypes.c_size_t, ctypes.c_int
-_mmap = ctypes.CFUNCTYPE(_size, _size, _size, _int, _int, _int, ctypes.c_int64, use_errno=True)(("mmap", _libc))
+_mmap = ctypes.CFUNCTYPE(_size, _size, _size, _int, _int, _int, ctypes.c_int64, use_errno=True)(
+    ("mmap", _libc)
+)
 unmap = ctypes.CFUNCTYPE(_int, _size, _size)(("munmap", _libc))
 _madvise = ctypes.CFUNCTYPE(_int, _size, _size, _int)(("madvise", _libc))
 
 
 def _map(address: int, size: int, protection: int, flags: int, fd: int = -1, offset: int = 0) -> int:
     found = int(_mmap(address, size, protection, flags, fd, offset)) if size < 2**63 else _FAILED
-    require(found != _FAILED, f"{size} bytes cannot be mapped: {os.strerror(ctypes.get_errno())}", "OUT_OF_MEMORY")
+    require(
+        found != _FAILED, f"{size} bytes cannot be mapped: {os.strerror(ctypes.get_errno())}", "OUT_OF_MEMORY"
+    )
     return found
 
 

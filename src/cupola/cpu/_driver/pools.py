@@ -6,7 +6,7 @@ import threading
 from typing import Any
 
 from ...bindings import driver
-from . import memory, pages, state
+from . import managed, memory, pages, state, virtual  # noqa: F401
 from .devices import MEMORY_BYTES
 from .dispatch import enum, implements
 from .pages import PAGE, File
@@ -35,6 +35,7 @@ class Pool(Object):
         self.file: File | None = None
         self.end = PAGE  # of the file
         self.is_imported = False
+        self.imports: dict[int, int] = {}  # addresses, by their offsets in the file
         self.used = self.most_used = 0
         self.settings = {"RELEASE_THRESHOLD": 0, **dict.fromkeys(_SETTINGS, 1)}
 
@@ -48,12 +49,12 @@ class SharedBlock(memory.Block):
 
     def __init__(self, pool: Pool, file: File, offset: int, size: int) -> None:
         memory.require_room(size, pool.device if pool.kind == "device" else None)
-        self.file, self.offset, self.is_imported = file, offset, pool.is_imported
+        self.file, self.offset, self.imports = file, offset, pool.imports
         super().__init__(pool.kind, size, pool.device, None, pool, at=file.map(offset, PAGE + size) + PAGE)
 
     def destroy(self) -> None:
         super().destroy()
-        if not self.is_imported:
+        if self.imports.pop(self.offset, None) is None:
             pages.give_back(self.address - PAGE, PAGE + self.size)
         pages.unmap(self.address - PAGE, PAGE + self.size)
         del self.file
@@ -257,4 +258,8 @@ def cuMemPoolImportPointer(handle: int, exported: Any) -> int:
     require(pool.is_imported and exported is not None, "the pool was not imported, or the data is null")
     file, (inode, offset) = _file(pool), _EXPORT.unpack(bytes(exported))
     require(inode == os.fstat(file.fd).st_ino and offset % PAGE == 0, "the buffer is not from this pool")
-    return SharedBlock(pool, file, offset, file.read(offset, b"buffer")[0]).address
+    size = file.read(offset, b"buffer")[0]
+    with _lock:  # as on a GPU, importing twice gives one mapping, which the first free removes
+        if offset not in pool.imports:
+            pool.imports[offset] = SharedBlock(pool, file, offset, size).address
+        return pool.imports[offset]

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...bindings import driver
 from . import memory, pages, state
+from .devices import ATTRIBUTES
 from .dispatch import implements
 from .pages import PAGE, File
 from .state import Device, Object, Refusal, lookup, require
@@ -17,12 +18,27 @@ _TAG = b"chunk"
 
 _reservations: dict[int, int] = {}  # their sizes, by address
 
+ATTRIBUTES.update(
+    VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED=1,  # the first name of VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+    VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED=1,
+    HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED=1,
+    HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED=1,
+    HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED=1,
+    MEMPOOL_SUPPORTED_HANDLE_TYPES=_POSIX_FD,
+)
+
 
 class Pages:
     """Physical memory, which lasts as long as a handle or a mapping refers to it."""
 
     def __init__(self, file: File, size: int, kind: int, number: int, handle_types: int) -> None:
-        self.file, self.size, self.kind, self.number, self.handle_types = file, size, kind, number, handle_types
+        self.file, self.size, self.kind, self.number, self.handle_types = (
+            file,
+            size,
+            kind,
+            number,
+            handle_types,
+        )
         self.device = state.device(number if kind == _DEVICE else 0)
 
 
@@ -110,7 +126,9 @@ def cuMemRelease(handle: int) -> None:
 def cuMemMap(address: int, size: int, offset: int, handle: int, flags: int) -> None:
     physical = lookup(handle, Chunk, "INVALID_VALUE").physical
     _require_whole(address=address, size=size)
-    require(not offset and size == physical.size, f"all {physical.size} bytes must be mapped", "NOT_SUPPORTED")
+    require(
+        not offset and size == physical.size, f"all {physical.size} bytes must be mapped", "NOT_SUPPORTED"
+    )
     is_reserved = any(0 <= address - start <= room - size for start, room in _reservations.copy().items())
     require(is_reserved and not _is_mapped(address, size), "the range is not reserved, or is already mapped")
     Mapping(physical.file.map(PAGE, size, address), size, physical)
@@ -158,7 +176,9 @@ def cuMemGetAccess(location: Any, address: int) -> int:
 @implements()
 def cuMemExportToShareableHandle(handle: int, handle_type: int, flags: int) -> int:
     physical = lookup(handle, Chunk, "INVALID_VALUE").physical
-    require(handle_type and handle_type == physical.handle_types, "the memory was not made with that handle type")
+    require(
+        handle_type and handle_type == physical.handle_types, "the memory was not made with that handle type"
+    )
     return os.dup(physical.file.fd)
 
 

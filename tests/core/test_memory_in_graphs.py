@@ -1,0 +1,59 @@
+"""What memory's methods do while a stream is being captured."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from support import download, upload
+
+from cupola.bindings.checked import driver
+from cupola.core import DeviceMemoryResource, LegacyPinnedMemoryResource, VirtualMemoryResource
+from cupola.core.utils import CopyOptions, copy_batch
+
+pytestmark = pytest.mark.gpu
+
+
+@contextlib.contextmanager
+def captured_and_run(stream):
+    """In the strictest mode, where a call that the driver dislikes spoils the capture."""
+    driver.cuStreamBeginCapture(stream.handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL)
+    try:
+        yield
+    finally:
+        graph = driver.cuStreamEndCapture(stream.handle)
+    executable = driver.cuGraphInstantiate(graph, 0)
+    driver.cuGraphLaunch(executable, stream.handle)
+    stream.sync()
+    driver.cuGraphExecDestroy(executable)
+    driver.cuGraphDestroy(graph)
+
+
+def test_what_a_graph_cannot_hold_is_refused_and_the_capture_goes_on(device, stream):
+    array = np.arange(8, dtype=np.uint8)
+    source, target = upload(stream, array), upload(stream, 0 * array)
+    virtual = VirtualMemoryResource(device).allocate(1, stream=stream)
+    with captured_and_run(stream):
+        for call, error in (
+            (lambda: source.copy_to(array, stream=stream), RuntimeError),
+            (lambda: source.copy_from(array, stream=stream), RuntimeError),
+            (lambda: source.copy_to(target, stream=stream, options=CopyOptions()), TypeError),
+            (lambda: copy_batch(stream, [source], [target]), TypeError),
+            (virtual.close, RuntimeError),
+        ):
+            with pytest.raises(error, match="capture"):
+                call()
+        source[:4].copy_to(target[4:], stream=stream)
+    assert download(stream, target, np.uint8).tolist() == [0, 0, 0, 0, 0, 1, 2, 3]
+    assert not virtual.is_closed
+
+
+def test_looking_after_pools_and_exporting_spoil_no_capture(device, stream):
+    pinned = LegacyPinnedMemoryResource().allocate(4, stream=stream)
+    with captured_and_run(stream):
+        pool = DeviceMemoryResource(device)
+        pool.trim()
+        pool.attributes.used_mem_high = 0
+        assert "release_threshold=" in repr(pool.attributes) and not pool.peer_accessible_by
+        array = np.from_dlpack(pinned)
+        pinned.fill(3, stream=stream)
+    assert array.tolist() == [3] * 4
