@@ -4,6 +4,7 @@
  * and 2 of 3. GPU 2 knows little more than its name. The variables below steer it. */
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,20 +16,20 @@ char fake_changed[256]; /* describes the last call that changed something */
 char fake_failing[64];  /* the functions whose names start with this return `fake_status` */
 int fake_status;
 long long fake_answer = -2; /* unless -2, what every enum or mask that NVML reports is */
-int fake_gpus = 3, fake_inits, fake_sets, fake_waits;
+int fake_gpus = 3, fake_inits, fake_sets, fake_waits, fake_freed_in_wait;
 int fake_quiet_waits;                     /* so many waits time out before the next event */
 u64 fake_event, fake_system_events[4][2]; /* those pending: a type; types and GPU ids */
 char fake_process_name[256] = "/usr/bin/train";
 
 enum { FULL = 1, SPLIT, BARE, FIRST_SLICE, SECOND_SLICE };
-static const char *const uuids[] = {
+char fake_uuids[][48] = {
     [FULL] = "GPU-00000000-0000-0000-0000-0000000000a0",
     [SPLIT] = "GPU-11111111-1111-1111-1111-1111111111a1",
     [BARE] = "22222222-2222-2222-2222-2222222222a2",
     [FIRST_SLICE] = "MIG-33333333-3333-3333-3333-3333333333a3",
     [SECOND_SLICE] = "MIG-44444444-4444-4444-4444-4444444444a4",
 };
-static const char *const buses[] = {"", "00000001:3B:02.0", "00000002:4B:03.0", "00000000:5E:00.0", "", ""};
+static char buses[][48] = {"", "00000001:3B:02.0", "00000002:4B:03.0", "00000000:5E:00.0", "", ""};
 
 #define DEVICE nvmlDevice_t device
 #define NUMBER(handle) ((int)(size_t)(handle))
@@ -57,7 +58,7 @@ static const char *const buses[] = {"", "00000001:3B:02.0", "00000002:4B:03.0", 
 #define GET(name, type, value) MOST(Get##name, (DEVICE, type * out), *out = value)
 #define FAN(name, parameters, ...) MOST(name, parameters, NEED(fan < 2, INVALID_ARGUMENT); __VA_ARGS__)
 
-static nvmlReturn_t find(const char *const *known, const char *wanted, nvmlDevice_t *device) {
+static nvmlReturn_t find(char known[][48], const char *wanted, nvmlDevice_t *device) {
     for (int i = FULL; i <= SECOND_SLICE; i++)
         if (*wanted && strcmp(known[i], wanted) == 0)
             return *device = HANDLE(i), NVML_SUCCESS;
@@ -109,7 +110,16 @@ static int times_out(u64 pending, uint milliseconds) {
         return fake_quiet_waits--;
     if (!pending)
         usleep(1000 * milliseconds);
+    fake_freed_in_wait |= !fake_sets;
     return !pending;
+}
+
+static void forget_users(void) {
+    fake_inits = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, forget_users);
 }
 
 const char *nvmlErrorString(nvmlReturn_t status) {
@@ -121,6 +131,7 @@ const char *nvmlErrorString(nvmlReturn_t status) {
 /* ---- the system ---- */
 
 DEFINE(Init_v2, (void), fake_inits++)
+DEFINE(InitWithFlags, (uint flags), fake_inits++)
 DEFINE(Shutdown, (void), fake_inits--)
 DEFINE(SystemGetDriverVersion, (char *to, uint size), TEXT("999.65.06"))
 SYSTEM(SystemGetNVMLVersion, (char *to, uint size), TEXT("13.999.65.06"))
@@ -130,13 +141,13 @@ SYSTEM(SystemGetProcessName, (uint pid, char *to, uint size), NEED(pid == 4001 |
 SYSTEM(SystemGetTopologyGpuSet, (uint cpu, uint *count, nvmlDevice_t *devices), return list(count, devices, cpu == 3 ? 2 : 0))
 SYSTEM(DeviceGetCount_v2, (uint *count), *count = fake_gpus)
 SYSTEM(DeviceGetHandleByIndex_v2, (uint index, nvmlDevice_t *device), NEED(index < (uint)fake_gpus, INVALID_ARGUMENT); *device = HANDLE(index + 1))
-SYSTEM(DeviceGetHandleByUUID, (const char *uuid, nvmlDevice_t *device), return find(uuids, uuid, device))
+SYSTEM(DeviceGetHandleByUUID, (const char *uuid, nvmlDevice_t *device), return find(fake_uuids, uuid, device))
 SYSTEM(DeviceGetHandleByPciBusId_v2, (const char *bus, nvmlDevice_t *device), return find(buses, bus, device))
 
 /* ---- identity ---- */
 
 ANY(GetIndex, (DEVICE, uint *index), NEED(!IS_SLICE, INVALID_ARGUMENT); *index = NUMBER(device) - 1)
-ANY(GetUUID, (DEVICE, char *to, uint size), TEXT("%s", uuids[NUMBER(device)]))
+ANY(GetUUID, (DEVICE, char *to, uint size), TEXT("%s", fake_uuids[NUMBER(device)]))
 ANY(GetName, (DEVICE, char *to, uint size), TEXT("Fake %s", IS(FULL) ? "Full" : IS(SPLIT) ? "Split" : IS(BARE) ? "Bare" : "Slice"))
 MOST(GetSerial, (DEVICE, char *to, uint size), TEXT("0123456789"))
 MOST(GetCudaComputeCapability, (DEVICE, int *major, int *minor), *major = 8; *minor = 6)
@@ -244,11 +255,11 @@ GET(SupportedEventTypes, u64, CHOICE(nvmlEventTypeXidCriticalError | nvmlEventTy
 SYSTEM(EventSetCreate, (nvmlEventSet_t *set), fake_sets++; *set = HANDLE(77))
 SYSTEM(EventSetFree, (nvmlEventSet_t set), NEED(NUMBER(set) == 77, INVALID_ARGUMENT); fake_sets--)
 MOST(RegisterEvents, (DEVICE, u64 types, nvmlEventSet_t set), CHANGED("events %d %llu %d", NUMBER(device), types, NUMBER(set)))
-SYSTEM(EventSetWait_v2, (nvmlEventSet_t set, nvmlEventData_t *e, uint milliseconds), NEED(!times_out(fake_event, milliseconds), TIMEOUT); NEED(fake_sets, UNKNOWN); *e = (nvmlEventData_t){HANDLE(SPLIT), fake_event, 79, 7, 8}; fake_event = 0)
+SYSTEM(EventSetWait_v2, (nvmlEventSet_t set, nvmlEventData_t *e, uint milliseconds), NEED(!times_out(fake_event, milliseconds), TIMEOUT); *e = (nvmlEventData_t){HANDLE(SPLIT), fake_event, 79, 7, 8}; fake_event = 0)
 SYSTEM(SystemEventSetCreate, (nvmlSystemEventSetCreateRequest_t *r), VERSION(r, SystemEventSetCreateRequest_v1); fake_sets++; r->set = HANDLE(88))
 SYSTEM(SystemEventSetFree, (nvmlSystemEventSetFreeRequest_t *r), VERSION(r, SystemEventSetFreeRequest_v1); NEED(NUMBER(r->set) == 88, INVALID_ARGUMENT); fake_sets--)
 SYSTEM(SystemRegisterEvents, (nvmlSystemRegisterEventRequest_t *r), VERSION(r, SystemRegisterEventRequest_v1); CHANGED("system events %llu %d", r->eventTypes, NUMBER(r->set)))
 SYSTEM(SystemEventSetWait, (nvmlSystemEventSetWaitRequest_t *r), VERSION(r, SystemEventSetWaitRequest_v1); u64 (*pending)[2] = fake_system_events;
-    NEED(!times_out(**pending, r->timeoutms), TIMEOUT);
+    NEED(!times_out(**pending, r->timeoutms) || !r->timeoutms, TIMEOUT);
     for (r->numEvent = 0; **pending && r->numEvent < r->dataSize; memmove(pending, pending + 1, 3 * sizeof *pending))
         r->data[r->numEvent++] = (nvmlSystemEventData_v1_t){pending[0][0], pending[0][1]})

@@ -97,7 +97,7 @@ def _describe(index: int) -> Facts:
 
     def ask(question: Callable[[system.Device], T]) -> T | None:
         try:
-            return device and question(device)
+            return None if device is None else question(device)
         except _UNAVAILABLE:
             pass
         except system.NvmlError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast, overload
@@ -27,6 +28,9 @@ _OLDER = {
 def initialize() -> None:
     """NVML counts its users, and this one stays for the life of the process."""
     nvml.init_v2()
+
+
+os.register_at_fork(after_in_child=initialize.cache_clear)  # NVML forgets its users there
 
 
 def call(function: str, *arguments: object) -> Any:

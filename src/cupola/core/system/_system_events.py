@@ -50,7 +50,10 @@ class RegisteredSystemEvents(Listener):
         )
 
     def wait(self, timeout_ms: int | None = 0, buffer_size: int = 1) -> SystemEvents:
-        """Up to `buffer_size` events. The time-out is as for a device's: at once for 0, never for None."""
+        """Up to `buffer_size` events. Raises `system.TimeoutError` after `timeout_ms`, which None turns off.
+
+        With 0 there is no wait, and the result may be empty.
+        """
         if operator.index(buffer_size) < 1:
             raise ValueError(f"buffer_size must be at least 1, not {buffer_size}")
         room = min(buffer_size, _MOST_EVENTS)

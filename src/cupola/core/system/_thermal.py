@@ -1,5 +1,6 @@
 """Temperatures, coolers and fans."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from ._queries import Part, query
 from .typing import (
     CoolerControl,
     CoolerTarget,
+    DeviceArch,
     FanControlPolicy,
     TemperatureThresholds,
     ThermalController,
@@ -22,6 +24,7 @@ _SIGNALS = {1: CoolerControl.TOGGLE, 2: CoolerControl.VARIABLE}
 _TARGETS = Codes(ThermalTarget, ThermalTarget.NONE)
 _THRESHOLDS = Codes(TemperatureThresholds)
 
+_MOVED_TO_FIELDS = ("shutdown", "slowdown", "mem_max", "gpu_max")
 _GPU_SENSOR = 0
 _read_sensor = nvml.device_get_temperature_v
 
@@ -58,11 +61,19 @@ class Temperature(Part):
             return int(nvml.device_get_temperature(self._handle, _GPU_SENSOR))
 
     def get_threshold(self, threshold_type: TemperatureThresholds | str) -> int:
-        """One limit. From Ada on, drivers may give these only as the fields `FieldId.DEV_TEMPERATURE_*`."""
-        return int(nvml.device_get_temperature_threshold(self._handle, _THRESHOLDS.number(threshold_type)))
+        """One limit. From Ada on, those for heat are deprecated for the fields `FieldId.DEV_TEMPERATURE_*`."""
+        number = _THRESHOLDS.number(threshold_type)
+        if threshold_type in _MOVED_TO_FIELDS and self._device.arch >= DeviceArch.ADA:
+            warnings.warn(
+                f"from Ada on, NVML is dropping the threshold '{threshold_type}'; "
+                "read the fields FieldId.DEV_TEMPERATURE_* with get_field_values() instead",
+                DeprecationWarning,
+                stacklevel=2,
+            )
+        return int(nvml.device_get_temperature_threshold(self._handle, number))
 
     def get_thermal_settings(self, sensor_index: ThermalTarget | str) -> ThermalSettings:
-        """The sensors for one target, or for "all"."""
+        """Every sensor, for "all". NVML takes the number of any other ThermalTarget as a sensor's index."""
         found = nvml.device_get_thermal_settings(self._handle, _TARGETS.number(sensor_index))
         return ThermalSettings(
             ThermalSensor(

@@ -172,7 +172,12 @@ class MissingFunction(FunctionNotFoundError, MissingFunctionError):
 
 def failure(function: str | None, number: int, first_argument: object = None) -> NvmlError:
     name = _nvml.types.named("nvmlReturn_t").cls(number).name
-    return _by_name.get(name.removeprefix("ERROR_").replace("_", ""), NvmlError)(number, function)
+    error = _by_name.get(name.removeprefix("ERROR_").replace("_", ""), NvmlError)(number, function)
+    if isinstance(error, UninitializedError):
+        error.add_note(
+            "NVML must be started in each process, also after a fork: call init_v2(), or make a new system.Device."
+        )
+    return error
 
 
 def check_status(status: int) -> int:
