@@ -1,4 +1,4 @@
-"""Host functions, run in stream order. _base/errands.py keeps them, or anything else, alive for the driver."""
+"""Host functions, run in stream order."""
 
 import ctypes
 import itertools
@@ -53,7 +53,7 @@ def host_function(fn: Any, user_data: Any = None) -> HostFunction:
 
 
 def _compiled(fn: Any, user_data: Any) -> HostFunction:
-    takes = fn.argtypes or ()
+    takes = list(fn.argtypes or ())
     if fn.restype is not None or len(takes) != 1 or not issubclass(takes[0], ctypes.c_void_p):
         raise TypeError("a ctypes host function must be declared as ctypes.CFUNCTYPE(None, ctypes.c_void_p)")
     if not fn:
