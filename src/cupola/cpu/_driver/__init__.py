@@ -2,6 +2,7 @@
 
 All work is done when it is asked for, on the calling thread, so every stream is always idle.
 """
+from . import green, linking
 
 from . import contexts, copies, devices, launches, memory, modules, pools, streams
 from .dispatch import Driver
