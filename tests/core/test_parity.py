@@ -48,7 +48,10 @@ def takes_the_same(ours, theirs):
             return False
         if each.default is not each.empty and repr(plain(twin.default)) != repr(plain(each.default)):
             return False
-    return all(each.default is not each.empty or each.kind == each.VAR_KEYWORD for each in by_name.values())
+    return all(
+        each.default is not each.empty or each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        for each in by_name.values()
+    )
 
 
 def class_differences(name, ours, theirs):
