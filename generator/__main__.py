@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from . import model, report, shapes, stubs, tables, wheels
+from . import cython_layer, model, report, shapes, stubs, tables, wheels
 
 
 def write_model(folder: Path, cache: Path) -> None:
@@ -34,6 +34,9 @@ def write_build(folder: Path, out: Path) -> None:
         for path, text in stubs.files(library, table).items():
             (out / "stubs" / path).write_text(text, encoding="utf-8")
         used += [function[4] for function in tables.functions_of(table)]
+    for path, data in cython_layer.files(folder).items():
+        (out / path).parent.mkdir(parents=True, exist_ok=True)
+        (out / path).write_bytes(data)
     (out / "shapes.c").write_text(shapes.source(used), encoding="utf-8")
 
 

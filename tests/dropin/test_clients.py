@@ -1,9 +1,14 @@
 """Real programs, unchanged, under `cupola run`."""
 
 import importlib.util
+import os
+import pathlib
 
 import pytest
-from dropin.running import cupola_run
+from dropin.running import ROOT, cupola_run
+
+RMM = pathlib.Path(os.environ.get("CUPOLA_TEST_RMM") or ROOT / ".venv" / "rmm")
+needs_rmm = pytest.mark.skipif(not RMM.is_dir(), reason="needs RMM's wheels, which `make test` installs")
 
 
 def needs(module):
@@ -32,32 +37,30 @@ assert numpy.allclose((square @ square).get(), square.get() @ square.get())  # p
 """
 
 TORCH = """
-import torch
+import importlib.util, torch
 from cuda.bindings import runtime
-from torch.cuda import _graph_annotations, _utils
 
-assert _utils._HAS_CUDA_BINDINGS
 x, graph = torch.ones(8, device="cuda"), torch.cuda.CUDAGraph(keep_graph=True)
 with torch.cuda.graph(graph):
-    stream = runtime.cudaStream_t(init_value=torch.cuda.current_stream().cuda_stream)
     x += 1
     x *= 3
-    captured, _ = _graph_annotations._get_capture_state(stream)
-    (root,) = _graph_annotations._get_root_nodes(captured)
-    (second,) = _graph_annotations._get_dependent_nodes(root)
-assert int(captured) == graph.raw_cuda_graph() and int(root) != int(second)
-kind = _utils._check_cuda_bindings(runtime.cudaGraphNodeGetType(second))
-assert kind == runtime.cudaGraphNodeType.cudaGraphNodeTypeKernel
-if not _graph_annotations._is_tools_id_unavailable():  # needs CUDA 13.1
-    graph.instantiate()
-    assert [node["node_type"] for node in graph.get_graph_data()["nodes"]] == ["kernel"] * 2
-try:
-    _utils._check_cuda_bindings(runtime.cudaSetDevice(99))
-except RuntimeError as error:
-    assert "invalid device ordinal" in str(error)
-else:
-    raise AssertionError("no error")
-graph.replay()
+    if importlib.util.find_spec("torch.cuda._graph_annotations"):  # PyTorch 2.12 and later
+        from torch.cuda import _graph_annotations as walk
+
+        captured, _ = walk._get_capture_state(runtime.cudaStream_t(torch.cuda.current_stream().cuda_stream))
+        (root,) = walk._get_root_nodes(captured)
+        (second,) = walk._get_dependent_nodes(root)
+        assert int(root) != int(second)
+
+# As PyTorch's own tests of raw_cuda_graph do.
+raw = runtime.cudaGraph_t(init_value=graph.raw_cuda_graph())
+status, nodes, count = runtime.cudaGraphGetNodes(raw, numNodes=runtime.cudaGraphGetNodes(raw)[2])
+kinds = [runtime.cudaGraphNodeGetType(node)[1] for node in nodes]
+assert kinds == [runtime.cudaGraphNodeType.cudaGraphNodeTypeKernel] * 2
+assert runtime.cudaSetDevice(99)[0] == runtime.cudaError_t.cudaErrorInvalidDevice
+graph.instantiate()
+executable = runtime.cudaGraphExec_t(init_value=graph.raw_cuda_graph_exec())
+assert runtime.cudaGraphLaunch(executable, torch.cuda.current_stream().cuda_stream) == (0,)
 assert (x + 1).tolist() == [7] * 8
 """
 
@@ -70,5 +73,30 @@ def test_cupy_compiles_and_runs_kernels(tmp_path):
 
 @pytest.mark.gpu
 @needs("torch")
-def test_pytorch_walks_a_graph_that_it_is_capturing():
+def test_pytorch_shares_its_graphs_with_the_runtime():
     cupola_run("-c", TORCH + ONLY_OURS)
+
+
+@needs_rmm
+def test_the_binary_wheel_of_rmm_imports_against_our_cyruntime():
+    code = """
+        import sys, rmm, cupola.bindings
+        from cupola.bindings import _loader
+        assert sys.modules["cuda.bindings.cyruntime"] is cupola.bindings.cyruntime
+        assert not _loader._providers and rmm.DeviceBuffer.__module__.startswith("rmm.")
+    """
+    cupola_run("-c", code, path=[RMM], CUPOLA_DRIVER=None, CUPOLA_CUDA=13)
+
+
+@pytest.mark.gpu
+@needs_rmm
+def test_rmm_copies_through_our_cyruntime():
+    code = """
+        import rmm
+        from cupola.bindings import _capsules
+        rmm.reinitialize(pool_allocator=True, initial_pool_size=1 << 20)
+        data = bytes(range(256))
+        assert rmm.DeviceBuffer.to_device(data).copy().tobytes() == data
+        assert "runtime" in _capsules._bound_whole
+    """
+    cupola_run("-c", code, path=[RMM])

@@ -11,7 +11,7 @@ _STARTUP = os.path.join(_HERE, "_startup")
 
 # Python runs these files in order of name, and those of editable installs start with "_".
 _PTH_NAME = "cupola-dropin.pth"
-_PTH_TEXT = r"""# Written by `cupola enable` (format 1). To undo that, run `cupola disable` or delete this file.
+_PTH_TEXT = r"""# Written by `cupola enable` (format 1). To undo, run `cupola disable` or delete this file.
 import sys; exec("try: from cupola.dropin import install\nexcept ImportError: pass\nelse: install()")
 """
 

@@ -40,7 +40,10 @@ def get_include() -> str:
 def offer_pxd_files() -> None:
     """Cython looks along `sys.path`, so this puts ours ahead of upstream's."""
     if (folder := get_include()) not in sys.path:
-        sys.path.insert(min(1, len(sys.path)), folder)
+        rivals = (
+            i for i, entry in enumerate(sys.path) if os.path.isdir(os.path.join(entry, "cuda", "bindings"))
+        )
+        sys.path.insert(next(rivals, len(sys.path)), folder)
 
 
 def _module(name: str) -> Any:
@@ -68,7 +71,7 @@ class Finder:
     @staticmethod
     def find_distributions(context: DistributionFinder.Context | None = None) -> Iterable[Distribution]:
         """Answers `importlib.metadata.version("cuda-core")`. A list of everything installed stays true."""
-        name = (context and context.name or "").lower().replace("_", "-").replace(".", "-")
+        name = (getattr(context, "name", None) or "").lower().replace("_", "-").replace(".", "-")
         if name not in (f"cuda-{package}" for package in PACKAGES):
             return []
         return [_module(f"{__package__}._metadata").StandIn(name)]

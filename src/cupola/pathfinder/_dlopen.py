@@ -5,6 +5,8 @@ import os
 
 _RTLD_DI_LINKMAP, _RTLD_DI_SERINFO, _RTLD_DI_SERINFOSIZE = 2, 4, 5
 
+_libraries: dict[int, ctypes.CDLL] = {}
+
 
 def load(path: str, prefer_own_symbols: bool = False) -> int:
     """The handle of a library, which stays loaded for good. Raises OSError."""
@@ -24,7 +26,9 @@ def already_loaded(file_name: str) -> int | None:
 
 def symbol(handle: int, name: str) -> int | None:
     """The address of a function, or None if the library lacks it."""
-    function = getattr(ctypes.CDLL(None, handle=handle), name, None)
+    if handle not in _libraries:  # making one costs ten times what a look-up does
+        _libraries[handle] = ctypes.CDLL(None, handle=handle)
+    function = getattr(_libraries[handle], name, None)
     return None if function is None else ctypes.cast(function, ctypes.c_void_p).value
 
 

@@ -1,0 +1,5 @@
+"""cuDLA for Cython: `from cuda.bindings cimport cycudla`. Python cannot call it."""
+
+from ._capsules import capsules as _capsules
+
+__pyx_capi__ = _capsules("cudla")

@@ -1,0 +1,5 @@
+"""cuFile for Cython: `from cuda.bindings cimport cycufile`. Python cannot call it."""
+
+from ._capsules import capsules as _capsules
+
+__pyx_capi__ = _capsules("cufile")

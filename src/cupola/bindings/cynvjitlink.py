@@ -1,0 +1,5 @@
+"""nvJitLink for Cython: `from cuda.bindings cimport cynvjitlink`. Python cannot call it."""
+
+from ._capsules import capsules as _capsules
+
+__pyx_capi__ = _capsules("nvjitlink")

@@ -1,0 +1,5 @@
+"""NVRTC for Cython: `from cuda.bindings cimport cynvrtc`. Python cannot call it."""
+
+from ._capsules import capsules as _capsules
+
+__pyx_capi__ = _capsules("nvrtc")
