@@ -24,7 +24,7 @@ def worker(pipe):
     kernel = Program(SOURCE, "c++").compile("cubin").get_kernel("square")
     with pipe.recv() as buffer:  # the parent's memory, mapped into this process
         launch(stream, LaunchConfig(grid=1, block=COUNT), kernel, buffer)
-    stream.sync()
+        stream.sync()
 
 
 def main():

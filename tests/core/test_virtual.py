@@ -91,6 +91,16 @@ def test_growing_to_a_size_that_is_covered_gives_an_alias(resource):
     assert resource.modify_allocation(resource.allocate(0), 1).size == STEP
 
 
+def test_a_buffer_grows_after_its_stream_was_closed(device, resource):
+    with device.create_stream() as stream:
+        first = resource.allocate(1, stream=stream)
+    grown = resource.modify_allocation(first, 2 * STEP)
+    address = grown.handle
+    first.close()
+    grown.close()
+    assert not is_mapped(address)
+
+
 def test_a_config_applies_to_the_added_memory_alone(device, resource, stream):
     first = resource.allocate(STEP)
     grown = resource.modify_allocation(first, 2 * STEP, VirtualMemoryResourceOptions(self_access="r"))

@@ -123,9 +123,10 @@ class Buffer(Owned, _engine.Buffer):
     def is_managed(self) -> bool:
         """Whether the memory migrates between host and device."""
         facts = self._facts()
-        if facts.is_managed or not (facts.is_host_accessible and facts.is_device_accessible):
-            return facts.is_managed
-        return bool(locate(self._address).is_managed)  # a user's resource need not say
+        is_unsaid = type(facts).is_managed is MemoryResource.is_managed  # as by many users' resources
+        if is_unsaid and facts.is_host_accessible and facts.is_device_accessible:
+            facts = locate(self._whole()._address)
+        return bool(facts.is_managed)
 
     @property
     def is_mapped(self) -> bool:

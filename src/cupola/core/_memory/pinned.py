@@ -35,6 +35,10 @@ class _Pinned(MemoryResource):
         return True
 
     @property
+    def is_managed(self) -> bool:
+        return False
+
+    @property
     def device_id(self) -> int:
         return -1
 

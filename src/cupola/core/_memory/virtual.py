@@ -122,7 +122,11 @@ class VirtualMemoryResource(MemoryResource):
             if size > mapped:
                 chunk, placement = self._create(size - mapped, options), self._placement(options)
                 made = made.grown(chunk, *placement) if made else Range.reserve([chunk], *placement)
-            return self._buffer(made, size, buf._stream())
+            stream = buf._stream()
+            if stream is not None and buf._parent.is_closed:  # it cannot be held again, and gets no more work
+                stream.sync()
+                stream = None
+            return self._buffer(made, size, stream)
 
     def deallocate(self, ptr: Any, size: int, *, stream: Any = None) -> None:
         """Wait for `stream`, then unmap and free one reservation of your own making."""

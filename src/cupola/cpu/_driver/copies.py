@@ -105,8 +105,8 @@ def cuMemcpyBatchAsync(
 ) -> Any:
     require_batchable(rest[-1], count, rest[0])
     require(all(hint.srcAccessOrder for hint in hints), "a srcAccessOrder is not set")
-    for copy in zip(targets, sources, sizes, strict=True):
-        _copy(True, True, *map(int, copy), rest[-1])
+    for target, source, size in zip(targets, sources, sizes, strict=True):
+        _copy(True, True, int(target), int(source), int(size), rest[-1])
     return _NONE_FAILED if line() == 12 else None
 
 

@@ -74,8 +74,7 @@ def cuMemRangeGetAttribute(out: int, room: int, key: int, address: int, size: in
             values = [kind if name.endswith("_TYPE") else number]
         else:
             values = [-1 if kind == _NUMA else number]
-    count = room // 4
-    (ctypes.c_int * count).from_address(out)[:] = (values + [_NOWHERE[1]] * count)[:count]
+    ctypes.memmove(out, np.array(values + [_NOWHERE[1]] * (room // 4), np.int32).tobytes(), room)
 
 
 @implements("cuMemPrefetchAsync", "cuMemPrefetchAsync_v2")

@@ -25,7 +25,8 @@ _home = (
 
 def require_room(size: int, device: Device | None) -> None:
     """None stands for the host."""
-    require(size <= MEMORY_BYTES - (device.used if device else 0), "", "OUT_OF_MEMORY")
+    room = MEMORY_BYTES - (device.used if device else 0)
+    require(size <= room, f"{size} bytes were asked for, and {room} are free", "OUT_OF_MEMORY")
 
 
 class Block(Object):

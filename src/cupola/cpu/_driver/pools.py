@@ -196,7 +196,8 @@ def cuMemPoolGetAccess(handle: int, location: Any) -> int:
 def cuMemAllocFromPoolAsync(size: int, handle: int, stream: int) -> int:
     context_of(stream)
     pool = _own_pool(handle)
-    require(size <= pool.limit - pool.used, "", "OUT_OF_MEMORY")
+    room = pool.limit - pool.used
+    require(size <= room, f"{size} bytes were asked for, and the pool has room for {room}", "OUT_OF_MEMORY")
     if not size:
         return 0
     if pool.file is None:
