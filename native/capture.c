@@ -36,16 +36,6 @@ PyTypeObject GraphMemoryType = {
     .tp_new = PyType_GenericNew,
 };
 
-/* The buffer from a GraphMemoryResource that `value` is, or is a part of. */
-static Buffer *graph_memory(PyObject *value) {
-    for (; value && is_instance(value, &BufferType); value = ((Resource *)value)->owner) {
-        PyObject *source = ((Buffer *)value)->memory_resource;
-        if (source && source != Py_None)
-            return PyObject_TypeCheck(source, &GraphMemoryType) ? (Buffer *)value : NULL;
-    }
-    return NULL;
-}
-
 static bool is_number(PyObject *value) {
     if (PyLong_CheckExact(value) || PyFloat_CheckExact(value) || value == Py_None)
         return true;
@@ -66,17 +56,12 @@ static void add_item(Kept *self, PyObject *value, bool to_hold) {
     Py_SET_SIZE(self, at + 1);
 }
 
-/* Closing graph memory is what puts its free into a graph, so that is never held. Dropping it does the same,
- * so it is not even referred to while the stream that will free it is being captured. */
-static void keep_item(Kept *self, PyObject *value) {
-    if (is_number(value))
-        return;
-    Buffer *transient = graph_memory(value);
-    int capturing = 0;
-    if (UNLIKELY(transient) && transient->base.parent)
-        driver.cuStreamIsCapturing(transient->base.parent->handle, &capturing);
-    if (!capturing)
-        add_item(self, value, !transient && PyObject_TypeCheck(value, &ResourceType));
+/* Closing graph memory is what puts its free into a graph, so that is never held. */
+static bool needs_hold(PyObject *value) {
+    if (!is_instance(value, &BufferType))
+        return PyObject_TypeCheck(value, &ResourceType);
+    PyObject *source = ((Buffer *)value)->memory_resource;
+    return !source || !PyObject_TypeCheck(source, &GraphMemoryType);
 }
 
 Kept *make_kept(PyObject *kernel, PyObject *const *values, Py_ssize_t count) {
@@ -88,7 +73,8 @@ Kept *make_kept(PyObject *kernel, PyObject *const *values, Py_ssize_t count) {
     if (kernel)
         add_item(self, kernel, false);
     for (Py_ssize_t i = 0; i < count; i++)
-        keep_item(self, values[i]);
+        if (!is_number(values[i]))
+            add_item(self, values[i], needs_hold(values[i]));
     PyObject_GC_Track(self);
     return self;
 }

@@ -3,8 +3,7 @@
 
 /* ---- executable graphs ---- */
 
-/* The Python class roots `kept` and `retired` until the driver is done with the graph, so the collector need
- * not see them. */
+/* The collector is not shown `kept` and `retired`: it would finalize them while a launch still uses them. */
 typedef struct {
     Resource base;
     uint64_t launches;
@@ -129,6 +128,8 @@ static PyTypeObject GraphType = {
                                   {"_replace", METHOD(graph_replace), METH_VARARGS, NULL},
                                   {0}},
     .tp_members = (PyMemberDef[]){{"_is_exposed", T_BOOL, offsetof(Graph, is_exposed), 0, NULL},
+                                  {"_launches", T_ULONGLONG, offsetof(Graph, launches), READONLY, NULL},
+                                  {"_kept", T_OBJECT, offsetof(Graph, kept), READONLY, NULL},
                                   {"_retired", T_OBJECT, offsetof(Graph, retired), READONLY, NULL},
                                   {"_fence", T_ULONGLONG, offsetof(Graph, fence), READONLY, NULL},
                                   {0}},

@@ -59,12 +59,14 @@ static int release_to_pool(Resource *self) {
     bool relaxes = open_captures;
     Section section;
     enter(&section, self->context);
-    bool must_wait = is_capturing(stream);
+    bool must_wait = UNLIKELY(relaxes) && is_capturing(stream);
     int mode = UNLIKELY(relaxes) ? exchange_capture_mode(RELAXED_CAPTURE) : 0;
     if (!must_wait)
         CALL(&section, cuMemFreeAsync, (uintptr_t)self->handle, stream);
     if (UNLIKELY(relaxes))
         exchange_capture_mode(mode);
+    if (UNLIKELY(section.status) && (must_wait = is_capturing(stream))) /* by another library */
+        section.status = 0;
     return leave(&section) < 0 ? -1 : UNLIKELY(must_wait) ? postpone(self) : 0;
 }
 

@@ -53,8 +53,8 @@ def test_ctrl_c_stops_an_endless_kernel(stream):
 
 
 def test_what_it_lacks_is_refused_by_name(stream):
-    assert driver.cuGraphCreate(0) == (driver.CUresult.CUDA_ERROR_NOT_SUPPORTED, None)
-    assert driver.cuGetErrorString(801)[1] == b"the CPU device does not have cuGraphCreate"
+    assert driver.cuProfilerStart() == (driver.CUresult.CUDA_ERROR_NOT_SUPPORTED,)
+    assert driver.cuGetErrorString(801)[1] == b"the CPU device does not have cuProfilerStart"
     kernel = compiled(
         "__global__ void k(cudaTextureObject_t t, float *p) { *p = tex1Dfetch<float>(t, 0); }"
     ).get_kernel("k")

@@ -4,13 +4,14 @@ All work is done when it is asked for, on the calling thread, so every stream is
 """
 from . import green, linking
 
-from . import contexts, copies, devices, launches, memory, modules, pools, streams
+from . import contexts, copies, devices, graphs, launches, memory, modules, pools, streams
 from .dispatch import Driver
 
 __all__ = [
     "contexts",
     "copies",
     "devices",
+    "graphs",
     "launches",
     "memory",
     "modules",
@@ -22,4 +23,4 @@ __all__ = [
 
 def open_driver() -> Driver:
     """What the bindings' loader calls."""
-    return Driver()
+    return Driver(graphs.capture.intercept)

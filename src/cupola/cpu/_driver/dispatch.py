@@ -5,7 +5,7 @@ An implementation takes the function's inputs in C order, and returns its output
 
 import ctypes
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ... import _engine
 from ...bindings._library import library
@@ -15,6 +15,7 @@ from .state import Refusal
 F = TypeVar("F", bound=Callable[..., Any])
 
 IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {}
+_WRITING_BACK: set[Callable[..., Any]] = set()
 _BEFORE_INIT = ("cuInit", "cuDriverGetVersion", "cuGetErrorName", "cuGetErrorString")
 _OUTPUTS = ("out", "keyed_out", "out_array")
 
@@ -31,11 +32,28 @@ _texts: dict[bytes, bytes] = {}  # a string that was returned must stay where it
 _MOST_TEXTS = 4096
 
 
-def implements(*names: str) -> Callable[[F], F]:
-    """Registers a function under its own name, or under `names`. A symbol (`cuX_v2`) counts before a name."""
+class Call(NamedTuple):
+    """A call that has yet to run. `stream` is the one that it names, if any."""
+
+    name: str
+    implementation: Callable[..., Any]
+    inputs: list[Any]
+    stream: int | None
+
+    def run(self) -> Any:
+        return self.implementation(*self.inputs)
+
+
+def implements(*names: str, writes_back: bool = False) -> Callable[[F], F]:
+    """Registers a function under its own name, or under `names`. A symbol (`cuX_v2`) counts before a name.
+
+    One that `writes_back` gets the caller's own struct instead of a copy.
+    """
 
     def register(function: F) -> F:
         IMPLEMENTATIONS.update(dict.fromkeys(names or [function.__name__], function))
+        if writes_back:
+            _WRITING_BACK.add(function)
         return function
 
     return register
@@ -71,8 +89,8 @@ def _pinned(text: bytes) -> bytes:
 class _Argument:
     """Reads or writes one C argument, as its entry in the table says."""
 
-    def __init__(self, index: int, entry: tuple[Any, ...]) -> None:
-        self.index = index
+    def __init__(self, index: int, entry: tuple[Any, ...], is_live: bool) -> None:
+        self.index, self._is_live = index, is_live
         _, self.mode, spec, self.link, self.bias, _ = entry
         self.kind = spec[0]
         self.type: Any = _table.types.of_argument(spec[1] if self.kind == "list" else spec)
@@ -92,6 +110,8 @@ class _Argument:
             return ctypes.string_at(value)
         if self.kind == "list":
             return [self.type.read(value + i * self.type.size) for i in range(self._length(raw))]
+        if self._is_live and self.mode == "ref":
+            return self.type.cls._view(value, 1, False, None)
         return (self.type[raw[self.link]] if self.mode == "keyed_in" else self.type).read(value)
 
     def write(self, raw: tuple[Any, ...], value: Any) -> None:
@@ -109,8 +129,21 @@ class _Argument:
                 self.type.write(address + i * self.type.size, item)
 
 
-def _entry_point(name: str, implementation: Callable[..., Any] | None, rows: Any) -> Callable[..., int]:
-    arguments = [_Argument(index, row) for index, row in enumerate(rows)] if implementation else []
+def _stream_among(inputs: list[_Argument], values: list[Any]) -> int | None:
+    for argument, value in zip(inputs, values, strict=True):
+        name = getattr(argument.type, "name", "")
+        if name == "CUstream" and argument.kind != "list":
+            return int(value)
+        if name.startswith("CUlaunchConfig") and value is not None:
+            return int(value.hStream)
+    return None
+
+
+def _entry_point(
+    name: str, implementation: Callable[..., Any] | None, rows: Any, intercept: Callable[[Call], Any]
+) -> Callable[..., int]:
+    is_live = implementation in _WRITING_BACK
+    arguments = [_Argument(index, row, is_live) for index, row in enumerate(rows)] if implementation else []
     inputs = [argument for argument in arguments if argument.mode not in _OUTPUTS]
     outputs = [argument for argument in arguments if argument.mode in (*_OUTPUTS, "inout")]
 
@@ -120,9 +153,15 @@ def _entry_point(name: str, implementation: Callable[..., Any] | None, rows: Any
                 raise Refusal("NOT_INITIALIZED", "cuInit has not been called")
             if implementation is None:
                 raise Refusal("NOT_SUPPORTED", f"the CPU device does not have {name}")
-            result = implementation(*[argument.read(raw) for argument in inputs])
+            values = [argument.read(raw) for argument in inputs]
+            if state.captures:
+                result = intercept(Call(name, implementation, values, _stream_among(inputs, values)))
+            else:
+                result = implementation(*values)
         except Refusal as refusal:
             state.thread.refusal = Refusal(refusal.name, refusal.detail)  # without its traceback
+            if refusal.outputs is not None:
+                outputs[0].write(raw, refusal.outputs)
             return status_of(refusal.name)
         for argument, value in zip(outputs, [result] if len(outputs) == 1 else result or (), strict=True):
             argument.write(raw, value)
@@ -132,9 +171,10 @@ def _entry_point(name: str, implementation: Callable[..., Any] | None, rows: Any
 
 
 class Driver:
-    """The provider that the bindings' loader asks for addresses."""
+    """The provider that the bindings' loader asks for addresses. `intercept` runs calls during a capture."""
 
-    def __init__(self) -> None:
+    def __init__(self, intercept: Callable[[Call], Any]) -> None:
+        self._intercept = intercept
         self._pointers: dict[str, Any] = {}
 
     def address(self, name: str, symbol: str) -> int | None:
@@ -143,7 +183,7 @@ class Driver:
             implementation = IMPLEMENTATIONS.get(plain_symbol) or IMPLEMENTATIONS.get(name)
             prototype = ctypes.CFUNCTYPE(*map(_ctype, shape.split()))
             self._pointers.setdefault(
-                name, prototype(_engine.Guard(_entry_point(name, implementation, rows)))
+                name, prototype(_engine.Guard(_entry_point(name, implementation, rows, self._intercept)))
             )
         return ctypes.cast(self._pointers[name], ctypes.c_void_p).value
 

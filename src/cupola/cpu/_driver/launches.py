@@ -2,13 +2,17 @@
 
 import ctypes
 import math
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from .._ptx import KernelFault
 from .devices import ATTRIBUTES
-from .dispatch import implements
+from .dispatch import enum, implements
 from .modules import Kernel, translating_ptx_errors
-from .state import Refusal, lookup, require
+from .state import Context, Refusal, lookup, require
 from .streams import context_of
 
 Dim = tuple[int, int, int]
@@ -44,69 +48,110 @@ def _parameters(kernel: Kernel, pointers: int, extra: int) -> bytes:
     return bytes(packed)
 
 
-def _check_shape(kernel: Kernel, grid: Dim, block: Dim, shared: int) -> None:
-    attributes = kernel.attributes()
-    for axis, blocks, threads in zip("XYZ", grid, block, strict=True):
-        require(0 < blocks <= ATTRIBUTES[f"MAX_GRID_DIM_{axis}"], f"the grid cannot be {grid}")
-        require(0 < threads <= ATTRIBUTES[f"MAX_BLOCK_DIM_{axis}"], f"a block cannot be {block}")
-    require(math.prod(block) <= attributes["MAX_THREADS_PER_BLOCK"], f"a block cannot be {block}")
-    require(kernel.entry.required_block in (None, block), f"a block must be {kernel.entry.required_block}")
-    require(shared <= attributes["MAX_DYNAMIC_SHARED_SIZE_BYTES"], "that is too much shared memory")
+@dataclass(frozen=True)
+class Launch:
+    """`attributes` has the bytes of each, by the end of its CU_LAUNCH_ATTRIBUTE_ name."""
+
+    context: Context
+    kernel: Kernel
+    grid: Dim
+    block: Dim
+    shared: int
+    parameters: bytes
+    attributes: dict[str, bytes]
+
+    @property
+    def _is_cooperative(self) -> bool:
+        return any(self.attributes.get("COOPERATIVE", b"")[:4])
+
+    def check(self) -> None:
+        kernel, grid, block = self.kernel, self.grid, self.block
+        cluster = struct.unpack_from("3I", self.attributes.get("CLUSTER_DIMENSION", bytes(12)))
+        require(math.prod(cluster) <= 1, "the CPU device has no clusters", "NOT_SUPPORTED")
+        is_known = not any(name.endswith(("_EVENT", "_NODE")) for name in self.attributes)
+        require(is_known, "the CPU device lacks an attribute", "NOT_SUPPORTED")
+        is_here = kernel.code.context in (None, self.context)
+        require(is_here, "the function is from another context", "INVALID_HANDLE")
+        attributes = kernel.attributes()
+        for axis, blocks, threads in zip("XYZ", grid, block, strict=True):
+            require(0 < blocks <= ATTRIBUTES[f"MAX_GRID_DIM_{axis}"], f"the grid cannot be {grid}")
+            require(0 < threads <= ATTRIBUTES[f"MAX_BLOCK_DIM_{axis}"], f"a block cannot be {block}")
+        require(math.prod(block) <= attributes["MAX_THREADS_PER_BLOCK"], f"a block cannot be {block}")
+        required = kernel.entry.required_block
+        require(required in (None, block), f"a block must be {required}")
+        require(self.shared <= attributes["MAX_DYNAMIC_SHARED_SIZE_BYTES"], "that is too much shared memory")
+        if self._is_cooperative:
+            each = blocks_per_multiprocessor(kernel.handle, math.prod(block), self.shared)
+            most = ATTRIBUTES["MULTIPROCESSOR_COUNT"] * each
+            require(
+                math.prod(grid) <= most,
+                f"at most {most} blocks can be resident",
+                "COOPERATIVE_LAUNCH_TOO_LARGE",
+            )
+
+    def run(self) -> None:
+        kernel = lookup(self.kernel.handle, Kernel)  # a graph's may have been unloaded since
+        entry = kernel.code.on(self.context.device).kernels[kernel.name]
+        try:
+            with translating_ptx_errors():
+                entry.launch(
+                    self.grid, self.block, self.shared, self.parameters, cooperative=self._is_cooperative
+                )
+        except KernelFault as fault:
+            raise Refusal(_STATUSES.get(fault.reason, "LAUNCH_FAILED"), str(fault)) from None
 
 
-def _launch(
-    handle: int, grid: Dim, block: Dim, shared: int, stream: int, pointers: int, extra: int, cooperative: bool
-) -> None:
-    context, kernel = context_of(stream), lookup(handle, Kernel)
-    require(kernel.code.context in (None, context), "the function is from another context", "INVALID_HANDLE")
-    _check_shape(kernel, grid, block, shared)
-    if cooperative:
-        most = ATTRIBUTES["MULTIPROCESSOR_COUNT"] * blocks_per_multiprocessor(
-            handle, math.prod(block), shared
-        )
-        require(
-            math.prod(grid) <= most, f"at most {most} blocks can be resident", "COOPERATIVE_LAUNCH_TOO_LARGE"
-        )
-    parameters = _parameters(kernel, pointers, extra)
-    entry = kernel.code.on(context.device).kernels[kernel.name]
-    try:
-        with translating_ptx_errors():
-            entry.launch(grid, block, shared, parameters, cooperative=cooperative)
-    except KernelFault as fault:
-        raise Refusal(_STATUSES.get(fault.reason, "LAUNCH_FAILED"), str(fault)) from None
+def read_launch(
+    context: Context,
+    handle: int,
+    grid: Dim,
+    block: Dim,
+    shared: int,
+    pointers: int,
+    extra: int,
+    attributes: dict[str, bytes],
+) -> Launch:
+    kernel = lookup(handle, Kernel)
+    return Launch(context, kernel, grid, block, shared, _parameters(kernel, pointers, extra), attributes)
 
 
-@implements()
-def cuLaunchKernel(kernel: int, *rest: Any) -> None:
+def attribute_name(key: int) -> str:
+    return str(enum("CUlaunchAttributeID")(key).name.removeprefix("CU_LAUNCH_ATTRIBUTE_"))
+
+
+def _plain(kernel: int, *rest: Any) -> Launch:
     shared, stream, pointers, extra = rest[6:]
-    _launch(kernel, rest[:3], rest[3:6], shared, stream, pointers, extra, cooperative=False)
+    return read_launch(context_of(stream), kernel, rest[:3], rest[3:6], shared, pointers, extra, {})
 
 
-@implements()
-def cuLaunchCooperativeKernel(kernel: int, *rest: Any) -> None:
-    shared, stream, pointers = rest[6:]
-    _launch(kernel, rest[:3], rest[3:6], shared, stream, pointers, 0, cooperative=True)
+def _cooperative(*arguments: Any) -> Launch:
+    return replace(_plain(*arguments, 0), attributes={"COOPERATIVE": b"\1"})
 
 
-@implements()
-def cuLaunchKernelEx(config: Any, kernel: int, pointers: int, extra: int) -> None:
+def _extended(config: Any, kernel: int, pointers: int, extra: int) -> Launch:
     require(config is not None, "the configuration is null")
-    given = {each.id.name.removeprefix("CU_LAUNCH_ATTRIBUTE_"): each.value for each in config.attrs}
-    cluster = given["CLUSTER_DIMENSION"].clusterDim if "CLUSTER_DIMENSION" in given else None
-    require(
-        not cluster or cluster.x * cluster.y * cluster.z <= 1,
-        "the CPU device has no clusters",
-        "NOT_SUPPORTED",
-    )
-    require(
-        not any(name.endswith(("_EVENT", "_NODE")) for name in given),
-        "the CPU device lacks an attribute",
-        "NOT_SUPPORTED",
-    )
     grid = config.gridDimX, config.gridDimY, config.gridDimZ
     block = config.blockDimX, config.blockDimY, config.blockDimZ
-    cooperative = "COOPERATIVE" in given and bool(given["COOPERATIVE"].cooperative)
-    _launch(kernel, grid, block, config.sharedMemBytes, int(config.hStream), pointers, extra, cooperative)
+    attributes = {attribute_name(each.id): bytes(each.value) for each in config.attrs}
+    context = context_of(int(config.hStream))
+    return read_launch(context, kernel, grid, block, config.sharedMemBytes, pointers, extra, attributes)
+
+
+READERS: dict[str, Callable[..., Launch]] = {
+    "cuLaunchKernel": _plain,
+    "cuLaunchCooperativeKernel": _cooperative,
+    "cuLaunchKernelEx": _extended,
+}
+
+
+def _launch(read: Callable[..., Launch], *arguments: Any) -> None:
+    launch = read(*arguments)
+    launch.check()
+    launch.run()
+
+
+for _name, _read in READERS.items():
+    implements(_name)(partial(_launch, _read))
 
 
 @implements(

@@ -15,6 +15,8 @@ T = TypeVar("T", bound="Object")
 class Refusal(Exception):
     """Ends a call with the status CUDA_ERROR_<name>. `detail` is what cuGetErrorString will then say."""
 
+    outputs: Any = None  # for a function that has a result even when it fails
+
     def __init__(self, name: str, detail: str = "") -> None:
         super().__init__(name, detail)
         self.name = name
@@ -74,10 +76,12 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.stack: list[Context] = []
         self.refusal: Refusal | None = None
+        self.capture_mode = 0
 
 
 thread = _Thread()
 devices: list[Device] = []  # empty until cuInit
+captures: list[Any] = []  # the open ones; see graphs/capture.py
 
 
 def device(ordinal: int) -> Device:

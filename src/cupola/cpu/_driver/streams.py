@@ -21,6 +21,9 @@ class Event(Object):
     flags = 0
     time: float | None = None
 
+    def mark(self) -> None:
+        self.time = time.perf_counter()
+
 
 def context_of(stream: int) -> Context:
     """Checks a stream's handle, and gives the context in which its work runs."""
@@ -36,11 +39,6 @@ def create(flags: int, priority: int = 0) -> int:
     stream = Stream(context)
     stream.flags, stream.priority = flags, max(min(priority, PRIORITIES[0]), PRIORITIES[1])
     return stream.handle
-
-
-@implements()
-def cuStreamDestroy(stream: int) -> None:
-    lookup(stream, Stream).destroy()
 
 
 @implements("cuStreamSynchronize", "cuStreamQuery")
@@ -74,12 +72,6 @@ def cuStreamGetDevice(stream: int) -> int:
 def cuStreamGetId(stream: int) -> int:
     context_of(stream)
     return stream or 1
-
-
-@implements()
-def cuStreamIsCapturing(stream: int) -> int:
-    context_of(stream)
-    return 0
 
 
 @implements()
@@ -125,7 +117,7 @@ def record(handle: int, stream: int, flags: int = 0) -> None:
         "the event and the stream are in different contexts",
         "INVALID_HANDLE",
     )
-    event.time = time.perf_counter()
+    event.mark()
 
 
 @implements("cuEventSynchronize", "cuEventQuery")

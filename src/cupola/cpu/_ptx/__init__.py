@@ -9,5 +9,16 @@ from .errors import KernelFault, PTXError, UnsupportedError
 from .kernel import Kernel
 from .memory import Allocation, Memory
 from .module import Module, load
+from .services import CONDITION_KIND
 
-__all__ = ["Allocation", "Kernel", "KernelFault", "Memory", "Module", "PTXError", "UnsupportedError", "load"]
+__all__ = [
+    "CONDITION_KIND",
+    "Allocation",
+    "Kernel",
+    "KernelFault",
+    "Memory",
+    "Module",
+    "PTXError",
+    "UnsupportedError",
+    "load",
+]

@@ -1,4 +1,4 @@
-"""The functions that the driver provides to kernels: printf, assert, malloc and free.
+"""The functions that the driver provides to kernels: printf, assert, malloc, free, and a graph's conditions.
 
 Each takes a group and one array for each argument, and returns an array of results or None.
 """
@@ -16,6 +16,7 @@ from .limits import MAX_STRING_BYTES
 from .state import Group
 from .syntax import DTYPES, Array, align_up
 
+CONDITION_KIND = "graph condition"
 _HEAP_KIND = "device heap"
 _CONVERSION = re.compile(
     rb"%([-+ #0]*)(\*|\d{0,9})(?:\.(\*|\d{0,9}))?(hh|h|ll|l|j|z|t|)([diouxXcspeEfFgGaA%])"
@@ -168,6 +169,17 @@ def _free(group: Group, addresses: Array) -> None:
             memory.heap_used -= found.size
 
 
+def _set_conditional(group: Group, handles: Array, values: Array) -> None:
+    """The handle of a condition is the address of its value."""
+    memory = group.batch.launch.memory
+    for lane, handle, value in zip(group.lanes.tolist(), handles.tolist(), values.tolist(), strict=True):
+        found = memory.find(handle)
+        if not found or found.kind != CONDITION_KIND or found.address != handle:
+            problem = f"cudaGraphSetConditional() of {handle:#x}, which is not the handle of a condition"
+            raise LaneFault("illegal_address", lane, problem)
+        found.view(DTYPES["u32"])[0] = value
+
+
 # For each: the function, and the sizes of its arguments and of its results.
 SERVICES: dict[str, tuple[Callable[..., Array | None], list[int], list[int]]] = {
     "vprintf": (_vprintf, [8, 8], [4]),
@@ -175,4 +187,5 @@ SERVICES: dict[str, tuple[Callable[..., Array | None], list[int], list[int]]] = 
     "malloc": (_malloc, [8], [8]),
     "__nv_aligned_device_malloc": (_malloc, [8, 8], [8]),
     "free": (_free, [8], []),
+    "cudaGraphSetConditional": (_set_conditional, [8, 4], []),
 }
