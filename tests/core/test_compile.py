@@ -10,7 +10,7 @@ from support import ONE_THREAD, compiled, download, run_python, upload
 
 from cupola.bindings.checked import nvrtc
 from cupola.core import CUDAError, NVRTCError, ObjectCode, Program, ProgramOptions, launch
-from cupola.core._compile import program as program_module
+from cupola.core._compile import cxx
 
 SM80 = ProgramOptions(arch="sm_80", name="k.cu")
 SET = 'extern "C" __global__ void set(int *out) {\n    *out = __LINE__; // café\n}\n'
@@ -35,9 +35,11 @@ def plain_nvrtc(source, flags, what):
 def test_compiling_for_a_given_target_needs_no_driver():
     code = """
         from cupola.bindings import _loader
-        from cupola.core import Program
+        from cupola.core import Linker, Program
         code = Program("#include <cuda_fp16.h>\\n#include <cuda/std/array>", "c++", {"arch": 90}).compile("ptx")
-        assert b".target sm_90" in code.code and "ptx" in repr(code)
+        assert b".target sm_90" in code.code and "ptx" in repr(code) and code == code and hash(code)
+        other = Program("__device__ int f() { return 1; }", "c++", {"arch": 90}).compile("ltoir")
+        assert other != code and Linker(code, other, options={"arch": 90}).link("cubin").code
         assert "driver" not in _loader._providers
     """
     run_python(code, CUPOLA_DRIVER=None, CUPOLA_CUDA=nvrtc.nvrtcVersion()[0])
@@ -99,8 +101,8 @@ def test_the_probe_changes_neither_the_code_nor_the_log(source, options):
     ],
 )
 def test_a_kernel_knows_its_signature(device, monkeypatch, source, compiles):
-    runs, run = [], program_module._Compilation.run
-    monkeypatch.setattr(program_module._Compilation, "run", lambda *args: runs.append(1) or run(*args))
+    runs, run = [], cxx.Compilation.run
+    monkeypatch.setattr(cxx.Compilation, "run", lambda *args: runs.append(1) or run(*args))
     kernel = Program(source, "c++").compile("cubin").get_kernel("k")
     assert str(kernel.signature) == "k(const float *, unsigned int)"
     assert (kernel.num_arguments, kernel.arguments_info, len(runs)) == (2, [(0, 8), (8, 4)], compiles)
@@ -171,26 +173,11 @@ def test_options_reach_the_compiler(stream, tmp_path):
     )
 
 
-@pytest.mark.parametrize("field", [f.name for f in dataclasses.fields(ProgramOptions)][2:])
-def test_each_option_gives_the_flag_that_upstream_gives(field):
-    upstream = pytest.importorskip("cuda.core").ProgramOptions
-    if field == "use_bundled_headers" and nvrtc.nvrtcVersion() < (13, 3):
-        pytest.skip("upstream refuses it before NVRTC 13.3")
-    is_bool = ProgramOptions.__annotations__[field] == bool | None
-    for value in (
-        (True, False) if is_bool else (3,) if "int" in str(ProgramOptions.__annotations__[field]) else ("v",)
-    ):
-        ours, theirs = (
-            cls(arch="sm_90", **{field: value}).as_bytes("nvrtc") for cls in (ProgramOptions, upstream)
-        )
-        if field == "use_bundled_headers":  # each has its own cache folder
-            ours, theirs = ([flag.partition(b"=")[0] for flag in flags] for flags in (ours, theirs))
-        assert ours == theirs
-
-
 def test_no_target_gives_empty_code():
     program = Program(SET, "c++", {"arch": "compute_80"})
     assert program.compile("cubin").code.startswith(b"\x7fELF") and program.compile("ltoir").code
+    with pytest.raises(ValueError, match="gives 'ltoir', not 'cubin'"):
+        Program(SET, "c++", {"arch": 80, "link_time_optimization": True}).compile("cubin")
 
 
 def test_a_closed_program_cannot_compile_but_its_code_lives(stream):

@@ -1,35 +1,57 @@
-"""Checks compiled code first: the driver is given no length, and would read past the end."""
+"""Checks compiled code before a library gets it, and reads the symbols of a cubin."""
 
 import struct
+from typing import NamedTuple
 
+from ...bindings._images import ELF_MAGIC, check_whole
 from . import text
 
-_FATBIN_MAGIC = b"\x50\xed\x55\xba"
+_EXECUTABLE = b"\2\0"  # as an ELF file's type
+_SYMBOL_TABLE, _GLOBAL, _UNDEFINED, _COMMON = 2, 1, 0, 0xFFF2
+_IS_FUNCTION = {1: False, 2: True, 13: False}  # by a symbol's type; 13 is CUDA's own for variables
+
+
+class Symbol(NamedTuple):
+    """Something that code defines. Two inputs of a link may not both define an exclusive one."""
+
+    name: str
+    is_function: bool
+    is_exclusive: bool
 
 
 def loadable(data: bytes, code_type: str) -> bytes:
     """`data` as the driver should get it. Raises ValueError if it is empty or cut short."""
     if code_type == "ptx":
-        data = text.clean(data).rstrip("\0").encode("utf-8", "surrogateescape")
+        data = text.encode(text.clean(data).rstrip("\0"))
         if b"\0" in data:
             raise ValueError("the PTX has a NUL in it; is it a cubin?")
-    if not data.strip():
+    if not data or data.isspace():
         raise ValueError(f"the {code_type} is empty")
-    needed = _stated_size(data)
-    if needed > len(data):
-        raise ValueError(
-            f"the {code_type} is cut short: it has {len(data)} bytes, and its header needs {needed}"
-        )
+    check_whole(data, len(data), code_type)
     return data
 
 
-def _stated_size(data: bytes) -> int:
-    header = data[:64].ljust(64, b"\0")
-    if data.startswith(b"\x7fELF"):
-        programs, sections, program_size, program_count, section_size, section_count = struct.unpack_from(
-            "<32xQQ6xHHHH", header
-        )
-        return int(max(64, programs + program_size * program_count, sections + section_size * section_count))
-    if data.startswith(_FATBIN_MAGIC):
-        return max(16, int(sum(struct.unpack_from("<6xHQ", header))))
-    return 0
+def is_linked(cubin: bytes) -> bool:
+    return cubin.startswith(ELF_MAGIC) and cubin[16:18] == _EXECUTABLE
+
+
+def symbols(cubin: bytes) -> list[Symbol]:
+    """Nothing for what is not a well-formed cubin, which is left for the library to refuse."""
+    if not cubin.startswith(ELF_MAGIC):
+        return []
+    try:
+        start, step, count = struct.unpack_from("<40xQ10xHH", cubin)
+        sections = [struct.unpack_from("<4xI16xQQI", cubin, start + step * i) for i in range(count)]
+        offset, size, link = next(section[1:] for section in sections if section[0] == _SYMBOL_TABLE)
+        names = cubin[sections[link][1] :][: sections[link][2]]
+        return [
+            Symbol(
+                names[name : names.index(0, name)].decode("latin-1"),
+                _IS_FUNCTION[info & 15],
+                info >> 4 == _GLOBAL and section != _COMMON,
+            )
+            for name, info, section in struct.iter_unpack("<IBxH16x", cubin[offset : offset + size])
+            if info & 15 in _IS_FUNCTION and section != _UNDEFINED
+        ]
+    except (struct.error, StopIteration, LookupError, ValueError, OverflowError):
+        return []

@@ -2,12 +2,18 @@
 
 import os
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from ...bindings import driver as raw_driver
+from ...bindings._loader import dotted
 from ...bindings.checked import CUDAError
+from ...bindings.utils import get_minimal_required_cuda_ver_from_ptx_ver, get_ptx_ver
+from ...pathfinder import DynamicLibNotFoundError
+from .._base import backrefs
 from .._base.driver import current_context, driver, initialize
 from .._base.errors import warn_unreleased
+from . import ptx
 
 _LOG_BYTES = 1 << 14
 
@@ -15,21 +21,53 @@ _LOG_BYTES = 1 << 14
 class Library:
     """A CUlibrary, unloaded when the last kernel from it has gone."""
 
-    def __init__(self, image: bytes, ptx: bytes) -> None:
-        """`ptx` is for a driver that cannot run `image`."""
+    def __init__(self, image: bytes, is_ptx: bool, fallback: Callable[[], bytes]) -> None:
+        """`fallback` gives PTX for a driver that cannot run `image`."""
         initialize()
         try:
-            self.handle = _load(image)
+            self.handle = _load_ptx([image]) if is_ptx else _load(image)
         except CUDAError as error:
-            if not ptx or error.status != driver.CUresult.CUDA_ERROR_NO_BINARY_FOR_GPU:
+            is_foreign = error.status == driver.CUresult.CUDA_ERROR_NO_BINARY_FOR_GPU
+            if not is_foreign or not ptx.is_whole(assembly := fallback()):
                 raise
-            self.handle = _load(ptx)
+            self.handle = _load_ptx(ptx.units(assembly))
         weakref.finalize(self, _unload, self.handle, os.getpid()).atexit = False
 
     def symbols(self) -> list[str]:
         count = driver.cuLibraryGetKernelCount(self.handle)
         kernels = driver.cuLibraryEnumerateKernels(count, self.handle) if count else []
         return [driver.cuKernelGetName(kernel).decode() for kernel in kernels]
+
+
+def _load_ptx(units: list[bytes]) -> Any:
+    """A driver refuses PTX of a later release, but runs the cubin that nvJitLink makes of it."""
+    complaint = next(filter(None, map(_too_new, units)), None)
+    if complaint:
+        try:
+            return _load(backrefs.module("_compile.link_backends").assemble(units))
+        except (CUDAError, DynamicLibNotFoundError) as error:
+            complaint += f", and nvJitLink did not help ({error}). Upgrade the driver, or compile to 'cubin'."
+    try:
+        return _load(units[0] if len(units) == 1 else backrefs.module("_compile.link_backends").join(units))
+    except CUDAError as error:
+        if complaint:
+            error.args = (f"{error}\n{complaint}",)
+        raise
+
+
+def _too_new(unit: bytes) -> str | None:
+    try:
+        version = get_ptx_ver(unit)
+    except ValueError:
+        return None
+    have = driver.cuDriverGetVersion()
+    try:
+        needed = get_minimal_required_cuda_ver_from_ptx_ver(version)
+    except ValueError:
+        return f"PTX {version} is newer than the driver, which is for CUDA {dotted(have)}"
+    if needed <= have:
+        return None
+    return f"PTX {version} needs CUDA {dotted(needed)}, but the driver is for CUDA {dotted(have)}"
 
 
 def _load(image: bytes) -> Any:

@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from ...bindings.checked import CUDAError
+from .._base import backrefs
 from .._base.driver import driver
 from .._base.ownership import Made
 from .._launch.kernel import Kernel, adopt_kernel
+from .._memory.buffer import Buffer
 from . import images, probe, ptx
 from .library import Library, add_jit_log
 from .mangling import CppType, demangle
@@ -18,18 +20,19 @@ from .mangling import CppType, demangle
 Code = bytes | bytearray | str | os.PathLike[str]
 
 _PICKLE_VERSION = 1
+_LINK_FIRST = {"ltoir": "LTO-IR", "object": "a host object", "library": "a static library"}
 
 
 def _constructor(code_type: str) -> Callable[..., ObjectCode]:
     def construct(
-        module: Code, *, name: str = "", symbol_mapping: dict[str, str] | None = None
+        module: Code, *, name: str | None = "", symbol_mapping: dict[str, str] | None = None
     ) -> ObjectCode:
         if not isinstance(module, bytes | bytearray | memoryview | str | os.PathLike):
             raise TypeError(f"expected the {code_type} as bytes, or its path, not {type(module).__name__}")
         code = os.fspath(module) if isinstance(module, str | os.PathLike) else bytes(module)
         if isinstance(code, str) and "\n" in code:
             raise ValueError("a str is taken for a path; to pass the code itself, encode it to bytes")
-        return ObjectCode._make(code, code_type, name, symbol_mapping or {}, {}, b"")
+        return ObjectCode._make(code, code_type, name or "", symbol_mapping or {}, {}, b"")
 
     construct.__name__ = f"from_{code_type}"
     construct.__doc__ = (
@@ -48,10 +51,13 @@ class ObjectCode(Made):
     _symbols: dict[str, str]
     _probes: dict[str, str]  # symbol -> the mangled name of its probe
     _ptx: bytes  # what a cubin was made from
+    _find_ptx: Callable[[], bytes] | None = None  # gets PTX that takes another link, so only on demand
 
     from_cubin = _constructor("cubin")
     from_fatbin = _constructor("fatbin")
+    from_library = _constructor("library")
     from_ltoir = _constructor("ltoir")
+    from_object = _constructor("object")
     from_ptx = _constructor("ptx")
 
     @classmethod
@@ -77,7 +83,7 @@ class ObjectCode(Made):
 
     @property
     def code_type(self) -> str:
-        """One of "cubin", "ptx", "ltoir" and "fatbin"."""
+        """One of "cubin", "ptx", "ltoir", "fatbin", "object" and "library"."""
         return self._code_type
 
     @property
@@ -112,10 +118,21 @@ class ObjectCode(Made):
             add_jit_log(error, self._image)
             raise
 
+    def get_variable(self, name: str | bytes) -> Buffer:
+        """A `__constant__`, `__device__` or `__managed__` variable in the current context, as a Buffer.
+
+        `name` is its C++ name, its name expression or its symbol. The Buffer keeps this code loaded.
+        """
+        if not isinstance(name, str | bytes):
+            raise TypeError(f"a variable's name is a str, not {type(name).__name__}")
+        address, size = backrefs.module("_compile.variables").locate(self, os.fsdecode(name))
+        return Buffer.from_handle(address, size, owner=self)
+
     def _find(self, name: str) -> str:
         if name in self._entries:
             return name
-        symbols = list(self._entries or self._library.symbols())
+        is_listed = self._code_type == "ptx" or ptx.is_whole(self._ptx)
+        symbols = list(self._entries if is_listed else self._library.symbols())
         functions = {symbol: demangle(symbol) for symbol in symbols}
         matches = [
             s for s, function in functions.items() if name == s or (function and name in function.plain_names)
@@ -136,16 +153,26 @@ class ObjectCode(Made):
 
     def _known_types(self, symbol: str) -> tuple[tuple[CppType, ...] | None, tuple[str, ...] | None]:
         """A kernel's parameters as its probe and its PTX give them."""
+        if symbol not in self._probes and not symbol.startswith("_Z"):
+            self._assembly()
         return probe.parameters(self._probes.get(symbol, "")), self._entries.get(symbol)
+
+    def _assembly(self) -> bytes:
+        """All the PTX that can be had for this code."""
+        if find := self._find_ptx:
+            self._ptx = find()
+            self._entries, self._find_ptx = ptx.entries(self._ptx), None
+        return self._image if self._code_type == "ptx" else self._ptx
+
+    def _read(self) -> bytes:
+        if isinstance(self._code, bytes):
+            return self._code
+        with open(self._code, "rb") as file:
+            return file.read()
 
     @cached_property
     def _image(self) -> bytes:
-        if self._code_type == "ltoir":
-            raise RuntimeError("LTO-IR must be linked before it can be loaded; compile to 'cubin' instead")
-        if isinstance(self._code, bytes):
-            return images.loadable(self._code, self._code_type)
-        with open(self._code, "rb") as file:
-            return images.loadable(file.read(), self._code_type)
+        return images.loadable(self._read(), self._code_type)
 
     @cached_property
     def _entries(self) -> dict[str, tuple[str, ...]]:
@@ -153,11 +180,17 @@ class ObjectCode(Made):
 
     @property
     def _library(self) -> Library:
+        if self._code_type in _LINK_FIRST:
+            raise RuntimeError(f"{_LINK_FIRST[self._code_type]} must go through a Linker before it is loaded")
         # Of two threads that load at once, both must end up with the library that is kept.
         known: dict[str, Library] = self.__dict__
-        return known.get("_loaded") or known.setdefault("_loaded", Library(self._image, self._ptx))
+        return known.get("_loaded") or known.setdefault(
+            "_loaded", Library(self._image, self._code_type == "ptx", self._assembly)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:  # type: ignore[override]
+        if self._find_ptx:
+            self._assembly()
         state = (self._code, self._code_type, self._name, self._symbols, self._probes, self._ptx)
         return _unpickle, (_PICKLE_VERSION, *state)
 

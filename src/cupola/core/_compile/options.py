@@ -1,12 +1,13 @@
-"""ProgramOptions, and the NVRTC flags that they stand for."""
+"""ProgramOptions, and the flags of NVRTC and NVVM that they stand for."""
 
 import os
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from .._base import backrefs
+from ...bindings.checked import CUDAError
+from . import flags
+from .flags import bit, boolean, choice, macros, number, numbers, path, paths, switch, word, words
 
 Text = str | os.PathLike[str]
 Macro = str | tuple[str, Any]
@@ -16,6 +17,7 @@ Macro = str | tuple[str, Any]
 class ProgramOptions:
     """How to compile. `arch` defaults to the current device's; the rest are NVRTC's options, unset if None.
 
+    `extra_sources`, a list of (name, module), and `use_libdevice` are for NVVM IR.
     See https://docs.nvidia.com/cuda/nvrtc/#supported-compile-options.
     """
 
@@ -71,98 +73,122 @@ class ProgramOptions:
     pch_verbose: bool | None = None
     pch_messages: bool | None = None
     instantiate_templates_in_pch: bool | None = None
+    extra_sources: Sequence[tuple[str, str | bytes | bytearray]] | None = None
+    use_libdevice: bool | None = None
+    numba_debug: bool | None = None
+
+    def __post_init__(self) -> None:
+        flags.keep_iterators(self)
+        self.name = "default_program" if self.name is None else self.name
+        extra_modules(self)
 
     def as_bytes(self, backend: str, target_type: str | None = None) -> list[bytes]:
-        """The flags for `backend`, which must be "nvrtc"."""
-        if str(backend).lower() != "nvrtc":
-            raise ValueError(f"there is no backend {backend!r}; the only one is 'nvrtc'")
-        return [os.fsencode(flag) for flag in flags(self, target_type)]
+        """The flags for "nvrtc" or "nvvm". Raises CUDAError for an option that NVVM lacks."""
+        spell = {"nvrtc": nvrtc_flags, "nvvm": nvvm_flags}.get(str(backend).lower())
+        if spell is None:
+            raise ValueError(f"there is no backend {backend!r}; use 'nvrtc' or 'nvvm'")
+        return [os.fsencode(flag) for flag in spell(self, target_type)]
 
     def __repr__(self) -> str:
-        given = ((field.name, getattr(self, field.name)) for field in fields(self))
-        return (
-            f"ProgramOptions({', '.join(f'{name}={value!r}' for name, value in given if value is not None)})"
-        )
+        return flags.describe(self)
 
 
-def _switch(flag: str, value: Any) -> Iterable[str]:
-    return [flag] if value else []
+def cache_folder() -> str:
+    home = os.environ.get("XDG_CACHE_HOME", "")
+    return os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.cache"), "cupola")
 
 
-def _boolean(flag: str, value: Any) -> Iterable[str]:
-    return [f"{flag}={'true' if value else 'false'}"]
+def _bundled_headers(value: Any) -> list[str]:
+    return [os.path.join(cache_folder(), "nvrtc-headers") for _ in switch(value)]
 
 
-def _values(flag: str, value: Any) -> Iterable[str]:
-    items = value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
-    return [
-        f"{flag}={os.fsdecode(item) if isinstance(item, bytes | os.PathLike) else item}" for item in items
-    ]
-
-
-def _macros(flag: str, value: Any) -> Iterable[str]:
-    is_pair = isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str)
-    if isinstance(value, str) or (is_pair and not isinstance(value[1], tuple)):
-        value = [value]
-    for macro in value.items() if isinstance(value, Mapping) else value:
-        if isinstance(macro, str):
-            yield f"{flag}={macro}"
-        else:
-            name, body = macro
-            yield f"{flag}={name}={int(body) if isinstance(body, bool) else '' if body is None else body}"
-
-
-def _bundled_headers(flag: str, value: Any) -> Iterable[str]:
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return _values(flag, os.path.join(cache, "cupola", "nvrtc-headers")) if value else []
-
-
-# A flag is its field's name with dashes, except for these.
-_SPELLINGS = {
-    "debug": "--device-debug",
-    "lineinfo": "--generate-line-info",
-    "device_code_optimize": "--dopt=on",
-    "max_register_count": "--maxrregcount",
-    "fma": "--fmad",
-    "use_fast_math": "--use_fast_math",
-    "link_time_optimization": "--dlink-time-opt",
-    "ofast_compile": "--Ofast-compile",
+NVRTC: flags.Table = {
+    "relocatable_device_code": ("--relocatable-device-code={}", boolean),
+    "extensible_whole_program": ("--extensible-whole-program", switch),
+    "debug": ("--device-debug", switch),
+    "lineinfo": ("--generate-line-info", switch),
+    "device_code_optimize": ("--dopt=on", switch),
+    "ptxas_options": ("--ptxas-options={}", words),
+    "max_register_count": ("--maxrregcount={}", number),
+    "ftz": ("--ftz={}", boolean),
+    "prec_sqrt": ("--prec-sqrt={}", boolean),
+    "prec_div": ("--prec-div={}", boolean),
+    "fma": ("--fmad={}", boolean),
+    "use_fast_math": ("--use_fast_math", switch),
+    "extra_device_vectorization": ("--extra-device-vectorization", switch),
+    "link_time_optimization": ("--dlink-time-opt", switch),
+    "gen_opt_lto": ("--gen-opt-lto", switch),
+    "define_macro": ("--define-macro={}", macros),
+    "undefine_macro": ("--undefine-macro={}", words),
+    "include_path": ("--include-path={}", paths),
+    "use_bundled_headers": ("--use-bundled-headers={}", _bundled_headers),
+    "pre_include": ("--pre-include={}", paths),
+    "no_source_include": ("--no-source-include", switch),
+    "std": ("--std={}", word),
+    "builtin_move_forward": ("--builtin-move-forward={}", boolean),
+    "builtin_initializer_list": ("--builtin-initializer-list={}", boolean),
+    "disable_warnings": ("--disable-warnings", switch),
+    "restrict": ("--restrict", switch),
+    "device_as_default_execution_space": ("--device-as-default-execution-space", switch),
+    "device_int128": ("--device-int128", switch),
+    "optimization_info": ("--optimization-info={}", word),
+    "no_display_error_number": ("--no-display-error-number", switch),
+    "diag_error": ("--diag-error={}", numbers),
+    "diag_suppress": ("--diag-suppress={}", numbers),
+    "diag_warn": ("--diag-warn={}", numbers),
+    "brief_diagnostics": ("--brief-diagnostics={}", boolean),
+    "time": ("--time={}", path),
+    "split_compile": ("--split-compile={}", number),
+    "fdevice_syntax_only": ("--fdevice-syntax-only", switch),
+    "minimal": ("--minimal", switch),
+    "no_cache": ("--no-cache", switch),
+    "fdevice_time_trace": ("--fdevice-time-trace={}", path),
+    "device_float128": ("--device-float128", switch),
+    "frandom_seed": ("--frandom-seed={}", word),
+    "ofast_compile": ("--Ofast-compile={}", word),
+    "pch": ("--pch", switch),
+    "create_pch": ("--create-pch={}", path),
+    "use_pch": ("--use-pch={}", path),
+    "pch_dir": ("--pch-dir={}", path),
+    "pch_verbose": ("--pch-verbose={}", boolean),
+    "pch_messages": ("--pch-messages={}", boolean),
+    "instantiate_templates_in_pch": ("--instantiate-templates-in-pch={}", boolean),
+    "numba_debug": ("--numba-debug", switch),
 }
 
-# A `bool` field is a switch and any other takes values, except for these.
-_STYLES: dict[str, Callable[[str, Any], Iterable[str]]] = {
-    "define_macro": _macros,
-    "use_bundled_headers": _bundled_headers,
-    "relocatable_device_code": _boolean,
-    "ftz": _boolean,
-    "prec_sqrt": _boolean,
-    "prec_div": _boolean,
-    "fma": _boolean,
-    "builtin_move_forward": _boolean,
-    "builtin_initializer_list": _boolean,
-    "brief_diagnostics": _boolean,
-    "pch_verbose": _boolean,
-    "pch_messages": _boolean,
-    "instantiate_templates_in_pch": _boolean,
+NVVM: flags.Table = {
+    "debug": ("-g", switch),
+    "numba_debug": ("-numba-debug", switch),
+    "device_code_optimize": ("-opt={}", choice("0", "3")),
+    "ftz": ("-ftz={}", bit),
+    "prec_sqrt": ("-prec-sqrt={}", bit),
+    "prec_div": ("-prec-div={}", bit),
+    "fma": ("-fma={}", bit),
 }
 
 
-def flags(options: ProgramOptions, target_type: str | None) -> list[str]:
-    made = [f"-arch={_architecture(options.arch, target_type)}"]
-    for field in fields(ProgramOptions):
-        value = getattr(options, field.name)
-        if value is not None and field.name not in ("name", "arch"):
-            style = _STYLES.get(field.name, _switch if field.type == bool | None else _values)
-            made += style(_SPELLINGS.get(field.name, "--" + field.name.replace("_", "-")), value)
-    if target_type == "ltoir" and not options.link_time_optimization:
-        made.append(_SPELLINGS["link_time_optimization"])
+def nvrtc_flags(options: ProgramOptions, target: str | None) -> list[str]:
+    arch = flags.architecture(options.arch, "sm" if target == "cubin" else None)
+    made = [f"-arch={arch}", *flags.spell(options, NVRTC)]
+    if target == "ltoir" and not options.link_time_optimization:
+        made.append("--dlink-time-opt")
     return made
 
 
-def _architecture(given: object, target_type: str | None) -> str:
-    text = backrefs.device().arch if given is None else str(given).strip().lower()
-    match = re.fullmatch(r"(sm_?|compute_?|)(\d+)\.?(\d[af]?)", text)
-    if match is None:
-        raise ValueError(f"arch is {given!r}; it should look like 'sm_90' or 'compute_90'")
-    is_virtual = match[1].startswith("compute") and target_type != "cubin"
-    return f"{'compute' if is_virtual else 'sm'}_{match[2]}{match[3]}"
+def nvvm_flags(options: ProgramOptions, target: str | None) -> list[str]:
+    others = (name for name in NVRTC if name not in NVVM and name != "link_time_optimization")
+    if lacking := [name for name in others if flags.read(options, name, NVRTC[name][1])]:
+        raise CUDAError(f"NVVM has no option {' or '.join(lacking)}; leave it unset for NVVM IR")
+    made = [f"-arch={flags.architecture(options.arch, 'compute')}", *flags.spell(options, NVVM)]
+    return [*made, "-gen-lto"] if target == "ltoir" else made
+
+
+def extra_modules(options: ProgramOptions) -> list[tuple[str, str | bytes | bytearray]]:
+    given: Any = options.extra_sources or ()
+    for pair in given if isinstance(given, list | tuple) else [None]:
+        is_pair = isinstance(pair, list | tuple) and len(pair) == 2
+        if not (is_pair and isinstance(pair[0], str) and isinstance(pair[1], str | bytes | bytearray)):
+            raise TypeError("the option extra_sources takes a list of (name, module as str or bytes) pairs")
+        if not pair[1]:
+            raise ValueError(f"the module {pair[0]!r} in extra_sources is empty")
+    return list(given)

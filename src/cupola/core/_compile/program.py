@@ -1,169 +1,214 @@
-"""Compiling CUDA C++ with NVRTC."""
+"""Programs in CUDA C++, PTX or NVVM IR."""
 
 from __future__ import annotations
 
 import os
-import weakref
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import cache
-from typing import Any, Self
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
-from ...bindings.checked import NVRTCError, nvrtc
-from ...pathfinder import find_nvidia_header_directory
+from ...bindings.checked import CUDAError, nvrtc
+from .._base import backrefs
 from .._base.options import as_options
-from . import probe, ptx, text
+from . import cxx, flags, text
 from .object_code import ObjectCode
-from .options import ProgramOptions, flags
+from .options import ProgramOptions, nvrtc_flags, nvvm_flags
 
-_OUTPUTS = {"cubin": "CUBIN", "ptx": "PTX", "ltoir": "LTOIR"}
+if TYPE_CHECKING:
+    from .._base.enums import CompilerBackendType, PCHStatusType
+    from .cache import ProgramCacheResource
+    from .linker import Linker
 
-# Flags that write or read files of their own, which a probe must neither repeat nor disturb.
-_FILE_FLAGS = ("--pch", "--create-pch", "--use-pch", "--time", "--fdevice-time-trace")
+TARGETS = {"c++": ("cubin", "ptx", "ltoir"), "ptx": ("cubin", "ptx"), "nvvm": ("ptx", "ltoir")}
+_SUFFIXES = {".ptx": "ptx", ".ll": "nvvm", ".bc": "nvvm"}
+_DEFAULT_NAME = "default_program"
+
+# What the linker, which compiles PTX, takes over from ProgramOptions.
+_FOR_PTX = (
+    "arch max_register_count debug lineinfo ftz prec_div prec_sqrt fma ptxas_options split_compile no_cache"
+)
 
 
-@cache
-def _toolkit_flags() -> tuple[str, ...]:
-    folders = dict.fromkeys(map(find_nvidia_header_directory, ("cudart", "cccl", "nvcc")))
-    return tuple(f"--include-path={folder}" for folder in folders if folder)
+def language(code_type: object) -> str:
+    name = str(code_type).lower()
+    return "c++" if name == "cuda" else name
 
 
-class _Compilation:
-    """One nvrtcProgram. NVRTC takes name expressions only before a compile, so each compile gets its own."""
-
-    def __init__(self, source: str, name: str, probed: Iterable[str] = ()) -> None:
-        self.probed = tuple(probed)
-        headers, names = ([probe.DECLARATION], [probe.HEADER]) if self.probed else ([], [])
-        self.handle = nvrtc.nvrtcCreateProgram(source, name, len(headers), headers, names)
-        weakref.finalize(self, nvrtc.nvrtcDestroyProgram, self.handle).atexit = False
-
-    def run(self, options: list[str], expressions: Iterable[str]) -> Self:
-        for expression in (*expressions, *map(probe.expression, self.probed)):
-            nvrtc.nvrtcAddNameExpression(self.handle, expression)
-        if self.probed:
-            options = [f"--pre-include={probe.HEADER}", *options]
-        nvrtc.nvrtcCompileProgram(self.handle, len(options), options)
-        return self
-
-    def output(self, what: str) -> bytes:
-        data = bytearray(getattr(nvrtc, f"nvrtcGet{what}Size")(self.handle))
-        getattr(nvrtc, f"nvrtcGet{what}")(self.handle, data)
-        return bytes(data)
-
-    def log(self) -> str:
-        return self.output("ProgramLog").rstrip(b"\0").decode(errors="replace")
-
-    def lowered(self, expression: str) -> str:
-        return str(nvrtc.nvrtcGetLoweredName(self.handle, expression).decode())
+def as_expressions(given: Any) -> list[str]:
+    return list(map(os.fsdecode, [given] if isinstance(given, str | bytes) else given or ()))
 
 
 class Program:
-    """CUDA C++ source, ready to compile. The toolkit's headers need no options."""
+    """Source in "c++", "ptx" or "nvvm" (text or bitcode). The toolkit's headers need no options."""
 
     def __init__(
         self, code: str | bytes | bytearray, code_type: str, options: ProgramOptions | None = None
     ) -> None:
-        if str(code_type).lower() not in ("c++", "cuda"):
-            raise RuntimeError(
-                f"code_type is {code_type!r}; Program takes 'c++' (load PTX with ObjectCode.from_ptx)"
-            )
+        self._language = language(code_type)
+        if self._language not in TARGETS:
+            raise RuntimeError(f"code_type is {code_type!r}; it must be one of {', '.join(TARGETS)}")
         if not isinstance(code, str | bytes | bytearray):
-            raise TypeError(f"code must be the source text, not {type(code).__name__}")
-        self._source = text.clean(code)
+            hint = "; for a file, use Program.from_file" if isinstance(code, os.PathLike) else ""
+            raise TypeError(f"code must be the source text, not {type(code).__name__}{hint}")
         self._options = as_options(ProgramOptions, options)
-        self._name = os.fspath(self._options.name or "default_program")
-        self._latest: _Compilation | None = _Compilation(self._source, self._name)
+        self._name = "".join(flags.read(self._options, "name", flags.path)) or _DEFAULT_NAME
+        if self._options.extra_sources and self._language != "nvvm":
+            raise ValueError(f"extra_sources is for NVVM IR, not {self._language}; use a Linker")
+        self._source: Any
+        if self._language == "c++":
+            self._source = text.source(code)
+        elif self._language == "nvvm":
+            self._source = backrefs.module("_compile.nvvm_ir").module(code)
+        else:
+            self._source = text.encode(code) if isinstance(code, str) else bytes(code)
+            if self._options.numba_debug:
+                warnings.warn("numba_debug has no effect on a PTX program", UserWarning, stacklevel=2)
+        self._latest: Any = None  # made on need, so that a cache hit loads no compiler
+        self._pch_status: str | None = None
+        self._is_closed = False
 
-    def compile(self, target_type: str, name_expressions: Iterable[str] = (), logs: Any = None) -> ObjectCode:
-        """Compile to "cubin", "ptx" or "ltoir". Raises NVRTCError, with the compiler's log.
+    @classmethod
+    def from_file(
+        cls, path: str | os.PathLike[str], code_type: str | None = None, options: ProgramOptions | None = None
+    ) -> Self:
+        """The program in a file: PTX for .ptx, NVVM IR for .ll and .bc, and otherwise C++.
 
-        `name_expressions` instantiates templates, such as "scale<float>". `logs` is a file that gets the log.
+        Headers beside the file are found, and messages name the file unless `options` gives another name.
         """
-        if self.is_closed:
+        path = os.path.join(os.getcwd(), os.fsdecode(path))
+        with open(path, "rb") as file:
+            code = file.read()
+        code_type = code_type or _SUFFIXES.get(os.path.splitext(path)[1].lower(), "c++")
+        options = as_options(ProgramOptions, options)
+        if options.name in (None, _DEFAULT_NAME):
+            options = replace(options, name=path)
+        elif language(code_type) == "c++" and not options.no_source_include:
+            folders = flags.read(options, "include_path", flags.paths)
+            options = replace(options, include_path=[os.path.dirname(path), *folders])
+        return cls(code, code_type, options)
+
+    def compile(
+        self,
+        target_type: str,
+        name_expressions: Iterable[str] = (),
+        logs: Any = None,
+        *,
+        cache: ProgramCacheResource | None = None,
+    ) -> ObjectCode:
+        """Compile to "cubin", "ptx" or "ltoir". A failure raises a CUDAError with the compiler's log.
+
+        `name_expressions` instantiates templates, such as "scale<float>". `logs` is a file that gets the log;
+        it gets nothing if the code comes from `cache`.
+        """
+        if self._is_closed:
             raise RuntimeError("Program has been closed")
-        target = str(target_type).lower()
-        if target not in _OUTPUTS:
-            raise ValueError(f"target_type is {target_type!r}; it must be one of {', '.join(_OUTPUTS)}")
+        target, targets = str(target_type).lower(), TARGETS[self._language]
+        if target not in targets:
+            raise ValueError(
+                f"target_type is {target_type!r}; {self._language} compiles to {', '.join(targets)}"
+            )
+        if logs is not None and not hasattr(logs, "write"):
+            raise TypeError(f"logs must be a file, such as sys.stderr, not {type(logs).__name__}")
+        self._pch_status = None
+
+        def write(log: str | None) -> None:
+            if log and logs is not None:
+                logs.write(log)
+
+        try:
+            if self._language == "c++":
+                return self._compile_cxx(target, as_expressions(name_expressions), write, cache)
+            return (self._compile_ptx if self._language == "ptx" else self._compile_ir)(target, write, cache)
+        except CUDAError as error:
+            write(error.log)
+            raise
+
+    def _compile_cxx(
+        self, target: str, expressions: list[str], write: Callable[[str], None], cache: Any
+    ) -> ObjectCode:
+        made = nvrtc_flags(self._options, target)
         if self._options.link_time_optimization and target != "ltoir":
             raise ValueError(f"link_time_optimization gives 'ltoir', not {target!r}")
-        is_one = isinstance(name_expressions, str | bytes)
-        expressions = list(map(os.fsdecode, [name_expressions] if is_one else name_expressions))  # type: ignore[arg-type]
-        options = [*flags(self._options, target), *_toolkit_flags()]
-        guesses = probe.guess_c_kernels(self._source)
-        instances = [expression for expression in expressions if "<" in expression]
-        try:
-            done = self._latest = self._run(options, expressions, [*guesses.values(), *instances])
-        except NVRTCError as error:
-            if logs is not None and error.log:
-                logs.write(error.log)
-            raise
-        if logs is not None and (log := done.log()):
-            logs.write(log)
+        made += (f"--include-path={folder}" for folder in cxx.default_folders())
 
-        symbols = {expression: done.lowered(expression) for expression in expressions}
-        assembly = done.output("PTX") if target != "ltoir" else b""
-        plain = (
-            [symbol for symbol in ptx.entries(assembly) if not symbol.startswith("_Z")]
-            if assembly
-            else guesses
+        def run(is_watched: bool) -> tuple[ObjectCode, Any]:
+            build = cxx.Build(self._source, self._name, made, expressions, is_watched)
+            code, done = build.make(target)
+            self._latest, self._pch_status = done, build.pch_status(done)
+            write(done.log())
+            return code, build.reading
+
+        if cache is None:
+            return run(False)[0]
+        found: ObjectCode = _caching().compile_cxx(
+            cache, self._source, self._name, made, expressions, target, run
         )
-        wanted = {symbol: guesses.get(symbol, symbol) for symbol in plain} | {
-            symbols[e]: e for e in instances
-        }
-        return ObjectCode._make(
-            done.output(_OUTPUTS[target]),
-            target,
-            self._name,
-            symbols,
-            self._probes(done, options, wanted),
-            assembly,
-        )
+        return found
 
-    def _run(self, options: list[str], expressions: list[str], probed: list[str]) -> _Compilation:
-        """Compiles with the probes if they leave no trace, and otherwise without them."""
-        if probed and not any(flag.startswith(_FILE_FLAGS) for flag in options):
-            with suppress(NVRTCError):
-                done = _Compilation(self._source, self._name, probed).run(options, expressions)
-                if probe.NAME not in done.log() and "__nv_name_map" not in done.log():
-                    return done
-        return _Compilation(self._source, self._name).run(options, expressions)
+    def _compile_ir(self, target: str, write: Callable[[str], None], cache: Any) -> ObjectCode:
+        nvvm_ir, made = backrefs.module("_compile.nvvm_ir"), nvvm_flags(self._options, target)
+        modules, libdevice = nvvm_ir.inputs(self._name, self._source, self._options)
 
-    def _probes(self, done: _Compilation, options: list[str], wanted: dict[str, str]) -> dict[str, str]:
-        """The probe's mangled name for each symbol, from another compile if `done` lacks any."""
-        names = set(wanted.values())
-        quick = [flag.replace("=sm_", "=compute_") if flag.startswith("-arch") else flag for flag in options]
-        quick = [flag for flag in quick if not flag.startswith(_FILE_FLAGS)]
-        while not names <= set(done.probed):
-            try:
-                done = _Compilation(self._source, self._name, sorted(names)).run(quick, ())
-            except NVRTCError as error:
-                # A kernel that cannot be named, being overloaded say, must not cost the others their types.
-                blamed = {name for name in names if probe.expression(name) in (error.log or "")}
-                names -= blamed or names
-        return {
-            symbol: done.lowered(probe.expression(name))
-            for symbol, name in wanted.items()
-            if name in done.probed
-        }
+        def run() -> bytes:
+            done = nvvm_ir.Compilation(modules, libdevice)
+            code: bytes = done.run(made)
+            self._latest = done
+            write(done.log())
+            return code
+
+        code = run() if cache is None else _caching().code(cache, "nvvm", [made, modules, libdevice], run)
+        return ObjectCode._make(code, target, self._name, {}, {}, b"")
+
+    def _compile_ptx(self, target: str, write: Callable[[str], None], cache: Any) -> ObjectCode:
+        linker = self._linker()
+        code = linker.link(target, cache=cache)
+        self._latest = linker
+        write(linker.get_info_log())
+        return code
+
+    def _linker(self) -> Linker:
+        options = {name: getattr(self._options, name) for name in _FOR_PTX.split()}
+        options |= {"name": self._name, "time": bool(self._options.time)}
+        source = ObjectCode.from_ptx(self._source, name=self._name)
+        linker: Linker = backrefs.module("_compile.linker").Linker(source, options=options)
+        return linker
 
     @property
-    def backend(self) -> str:
-        """The compiler: "NVRTC"."""
-        return "NVRTC"
+    def backend(self) -> CompilerBackendType:
+        """The compiler: "NVRTC", "NVVM", or for PTX "nvJitLink" or "driver"."""
+        if self._language == "ptx":
+            return backrefs.module("_compile.linker").Linker.which_backend()  # type: ignore[no-any-return]
+        backends: type[CompilerBackendType] = backrefs.module("_base.enums").CompilerBackendType
+        return backends.NVRTC if self._language == "c++" else backends.NVVM
+
+    @property
+    def pch_status(self) -> PCHStatusType | None:
+        """Whether the latest compile "created" a precompiled header; None unless it was asked to."""
+        return backrefs.module("_base.enums").PCHStatusType(self._pch_status) if self._pch_status else None
 
     @property
     def handle(self) -> Any:
-        """The nvrtcProgram of the latest successful compile; null once closed."""
-        return self._latest.handle if self._latest else nvrtc.nvrtcProgram()
+        """The backend's handle for the latest successful compile; null once closed."""
+        if self._is_closed:
+            return nvrtc.nvrtcProgram() if self._language == "c++" else 0
+        if self._latest is None:
+            if self._language == "nvvm":
+                nvvm_ir = backrefs.module("_compile.nvvm_ir")
+                self._latest = nvvm_ir.Compilation(*nvvm_ir.inputs(self._name, self._source, self._options))
+            else:
+                is_cxx = self._language == "c++"
+                self._latest = cxx.Compilation(self._source, self._name) if is_cxx else self._linker()
+        return self._latest.handle
 
     @property
     def is_closed(self) -> bool:
         """Whether close() has been called."""
-        return self._latest is None
+        return self._is_closed
 
     def close(self) -> None:
         """Release the compiler's memory. Object code already made stays valid."""
-        self._latest = None
+        self._is_closed, self._latest = True, None
 
     def __enter__(self) -> Self:
         return self
@@ -173,3 +218,7 @@ class Program:
 
     def __repr__(self) -> str:
         return f"<Program name={self._name!r}>"
+
+
+def _caching() -> Any:
+    return backrefs.module("_compile.cache.lookup")

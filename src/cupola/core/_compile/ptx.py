@@ -1,10 +1,38 @@
-"""Reads the kernels and their parameter lists out of PTX."""
+"""Reads kernels, parameters and symbols out of PTX.
+
+Linked code carries the PTX of each input, as units with a NUL between them.
+"""
 
 import re
+
+from .images import Symbol
+
+MISSING = b"// an input that has no PTX"
 
 _NOISE = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _ENTRY = re.compile(r"\.entry\s+([\w$%]+)\s*(?:\(([^()]*)\))?")
 _SCALAR = re.compile(r"\.([usfb](?:8|16|32|64))\b")
+_DEFINITION = r"""(?x) \. (?<![\w.]\.) (?: (visible|weak|extern|common) \s+ \. )? (?:
+    (?:entry|func) \s* (?:\([^()]*\))? \s* ([\w$%]+) [^{};]* \{
+    | (?:global|const) \s (?: \s* (?:\.align\s+\d+ | \.\w+(?:\([^()]*\))?) )++ \s* ([\w$%]++) \s* [\[=;] )"""
+
+
+def units(ptx: bytes) -> list[bytes]:
+    return [unit for unit in ptx.split(b"\0") if unit]
+
+
+def is_whole(ptx: bytes) -> bool:
+    """Whether it stands for all of the code that carries it."""
+    return bool(ptx) and MISSING not in ptx
+
+
+def symbols(ptx: bytes) -> list[Symbol]:
+    found = re.findall(_DEFINITION, _NOISE.sub(" ", ptx.decode("latin-1")))
+    return [
+        Symbol(function or variable, bool(function), linkage == "visible")
+        for linkage, function, variable in found
+        if linkage != "extern"
+    ]
 
 
 def entries(ptx: bytes) -> dict[str, tuple[str, ...]]:

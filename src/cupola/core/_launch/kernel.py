@@ -16,8 +16,12 @@ from .forms import accepted_elements
 from .signature import Parameter, Signature, make_signature
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .._compile.object_code import ObjectCode
     from .._device import Device
+    from .config import LaunchConfig
+    from .occupancy import KernelOccupancy
 
 _SIGNED, _UNSIGNED, _FLOAT, _INTEGER_AS_FLOAT, _ARRAY, _SIZED = (
     1,
@@ -29,7 +33,12 @@ _SIGNED, _UNSIGNED, _FLOAT, _INTEGER_AS_FLOAT, _ARRAY, _SIZED = (
 )  # TAKES_* in native/launch.c
 _EVERY_ELEMENT = 2**64 - 1
 
-_FLAG_ATTRIBUTES = ("cache_mode_ca", "cluster_size_must_be_set", "non_portable_cluster_size_allowed")
+_FLAG_ATTRIBUTES = (
+    "cache_mode_ca",
+    "cluster_size_must_be_set",
+    "non_portable_cluster_size_allowed",
+    "device_node_update_supported",
+)
 
 
 class ParamInfo(NamedTuple):
@@ -104,6 +113,20 @@ class Kernel(Made, _engine.Kernel):
     def attributes(self) -> KernelAttributes:
         """Such as `num_regs` and `max_threads_per_block`."""
         return KernelAttributes(self, None)
+
+    @property
+    def occupancy(self) -> KernelOccupancy:
+        """How many blocks and clusters of this kernel fit on the current device at once."""
+        made: KernelOccupancy = backrefs.module("_launch.occupancy").KernelOccupancy(self)
+        return made
+
+    def config_for(self, n: int, *, shmem_size: int | Callable[[int], int] = 0) -> LaunchConfig:
+        """A launch along x with at least `n` threads, in blocks of the size that best fills the device.
+
+        The kernel must ignore indices from `n` on; even for 0 there is one block. `shmem_size` is in bytes,
+        or a function of the block size. Raises ValueError if no grid is large enough, or no block fits.
+        """
+        return self.occupancy._config_for(n, shmem_size)
 
     def __eq__(self, other: object) -> bool:
         return self._address == other._address if isinstance(other, Kernel) else NotImplemented

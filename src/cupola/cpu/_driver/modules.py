@@ -89,7 +89,7 @@ def _image_at(address: int) -> bytes:
     return ctypes.string_at(address)
 
 
-def _image_in(path: bytes) -> bytes:
+def image_in(path: bytes) -> bytes:
     try:
         with open(path, "rb") as file:
             return file.read().partition(b"\0")[0]
@@ -118,7 +118,7 @@ def load_module(image: int, count: int = 0, keys: list[Any] | None = None, value
 
 @implements()
 def cuModuleLoad(path: bytes) -> int:
-    return _load(_image_in(path), current(), [], 0)
+    return _load(image_in(path), current(), [], 0)
 
 
 @implements()
@@ -128,7 +128,7 @@ def cuLibraryLoadData(image: int, keys: list[Any], values: int, *rest: Any) -> i
 
 @implements()
 def cuLibraryLoadFromFile(path: bytes, keys: list[Any], values: int, *rest: Any) -> int:
-    return _load(_image_in(path), None, keys, values)
+    return _load(image_in(path), None, keys, values)
 
 
 @implements("cuModuleUnload", "cuLibraryUnload")
@@ -226,3 +226,16 @@ def cuKernelSetAttribute(key: int, value: int, kernel: int, ordinal: int) -> Non
 @implements("cuFuncSetCacheConfig", "cuKernelSetCacheConfig")
 def set_cache_preference(kernel: int, *preference: int) -> None:
     lookup(kernel, Kernel)
+
+
+@implements()
+def cuOccupancyAvailableDynamicSMemPerBlock(kernel: int, blocks: int, threads: int) -> int:
+    """Like an H100's driver, this leaves in the memory that is reserved for each block."""
+    attributes = lookup(kernel, Kernel).attributes()
+    require(
+        0 < blocks <= ATTRIBUTES["MAX_BLOCKS_PER_MULTIPROCESSOR"]
+        and 0 < threads * blocks <= ATTRIBUTES["MAX_THREADS_PER_MULTIPROCESSOR"],
+        f"a multiprocessor cannot hold {blocks} blocks of {threads} threads",
+    )
+    share = ATTRIBUTES["MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"] // blocks // 128 * 128
+    return max(0, min(share - attributes["SHARED_SIZE_BYTES"], attributes["MAX_DYNAMIC_SHARED_SIZE_BYTES"]))

@@ -1,0 +1,1 @@
+// NVRTC declares assert by itself.

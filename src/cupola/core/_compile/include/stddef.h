@@ -1,0 +1,1 @@
+// NVRTC declares size_t, ptrdiff_t and NULL by itself.

@@ -1,0 +1,1 @@
+// NVRTC declares memcpy and memset by itself.
