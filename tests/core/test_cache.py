@@ -13,7 +13,12 @@ from support import run_python
 from cupola.cli import main
 from cupola.core import ObjectCode, Program, ProgramOptions
 from cupola.core._compile.cache import formats, resource
-from cupola.core.utils import FileStreamProgramCache, InMemoryProgramCache, ProgramCacheResource, make_program_cache_key
+from cupola.core.utils import (
+    FileStreamProgramCache,
+    InMemoryProgramCache,
+    ProgramCacheResource,
+    make_program_cache_key,
+)
 
 SAMPLE = pathlib.Path(__file__).parent.parent / "samples" / "program_cache_v1"
 SOURCE = 'extern "C" __global__ void set(int *out) { *out = 7; }'
@@ -25,7 +30,11 @@ def compile_in(cache, source=SOURCE):
 
 @pytest.fixture(params=["memory", "disk"])
 def make(request, tmp_path):
-    return InMemoryProgramCache if request.param == "memory" else lambda **limit: FileStreamProgramCache(tmp_path, **limit)
+    return (
+        InMemoryProgramCache
+        if request.param == "memory"
+        else lambda **limit: FileStreamProgramCache(tmp_path, **limit)
+    )
 
 
 def test_a_cache_maps_keys_to_bytes(make, tmp_path):
@@ -33,7 +42,12 @@ def test_a_cache_maps_keys_to_bytes(make, tmp_path):
     with make() as cache:
         cache.update({"é": bytearray(b"1"), b"../up": memoryview(b"22"), "": b""})
         cache.update([("code", ObjectCode.from_ptx(tmp_path / "k.ptx"))])
-        assert [cache[key] for key in ("é".encode(), "../up", b"", "code")] == [b"1", b"22", b"", b"from a file"]
+        assert [cache[key] for key in ("é".encode(), "../up", b"", "code")] == [
+            b"1",
+            b"22",
+            b"",
+            b"from a file",
+        ]
         del cache["é"]
         assert (cache.get("é"), cache.get("é", b"d"), len(cache)) == (None, b"d", 3)
         for error, call in [
@@ -72,7 +86,14 @@ def test_a_damaged_file_is_a_miss_and_is_replaced(tmp_path):
     code = compile_in(cache)
     (path,) = set(tmp_path.iterdir()) - {other}
     whole = path.read_bytes()
-    for damaged in whole[: len(whole) // 2], bytes(len(whole)), b"", whole[:-9] + b"?" + whole[-8:], other.read_bytes(), whole.replace(b"file 1", b"file 2"):
+    for damaged in (
+        whole[: len(whole) // 2],
+        bytes(len(whole)),
+        b"",
+        whole[:-9] + b"?" + whole[-8:],
+        other.read_bytes(),
+        whole.replace(b"file 1", b"file 2"),
+    ):
         path.write_bytes(damaged)
         assert compile_in(cache) == code and path.read_bytes() == whole
     os.truncate(other, 1 << 40)
@@ -97,7 +118,9 @@ def test_the_default_cache_is_private(tmp_path, monkeypatch):
         FileStreamProgramCache()["k"] = b"v"
     finally:
         os.umask(before)
-    assert [stat.S_IMODE(path.stat().st_mode) for path in sorted(tmp_path.rglob("*"))] == [0o700] * 3 + [0o600]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in sorted(tmp_path.rglob("*"))] == [0o700] * 3 + [
+        0o600
+    ]
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     assert FileStreamProgramCache().get("k") is None
     assert FileStreamProgramCache(tmp_path / "home/cupola/programs")["k"] == b"v"
@@ -110,13 +133,21 @@ def test_a_read_only_cache_serves_what_it_has_and_warns_once(tmp_path, monkeypat
         raise PermissionError(errno.EACCES, "Permission denied")
 
     # Modes do not stop root, who may be running this.
-    monkeypatch.setattr(os, "open", lambda path, flags, *mode: (refuse if flags & os.O_CREAT else real_open)(path, flags, *mode))
+    monkeypatch.setattr(
+        os,
+        "open",
+        lambda path, flags, *mode: (refuse if flags & os.O_CREAT else real_open)(path, flags, *mode),
+    )
     monkeypatch.setattr(os, "utime", refuse)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for number in "89":
             assert compile_in(FileStreamProgramCache(tmp_path), SOURCE.replace("7", number)) != code
-    assert len(caught) == 1 and "Permission denied" in str(caught[0].message) and tmp_path.name in str(caught[0].message)
+    assert (
+        len(caught) == 1
+        and "Permission denied" in str(caught[0].message)
+        and tmp_path.name in str(caught[0].message)
+    )
     monkeypatch.setattr("cupola.core._compile.cxx.Build", None)
     assert compile_in(FileStreamProgramCache(tmp_path)) == code
 
@@ -206,8 +237,15 @@ def test_a_key_by_hand_tells_every_input_apart():
         {"options": ProgramOptions(arch=90, include_path="a"), "extra_digest": b""},
     ]
     keys = [make_program_cache_key(**base | change) for change in changes]
-    assert len(set(keys)) == len(changes) and make_program_cache_key(**base | {"name_expressions": ("b", "a")}) == keys[5]
-    for words, options in ("extra_digest", {"include_path": "a"}), ("extra_digest", {"name": "a/b"}), ("writes a file", {"time": "t"}):
+    assert (
+        len(set(keys)) == len(changes)
+        and make_program_cache_key(**base | {"name_expressions": ("b", "a")}) == keys[5]
+    )
+    for words, options in (
+        ("extra_digest", {"include_path": "a"}),
+        ("extra_digest", {"name": "a/b"}),
+        ("writes a file", {"time": "t"}),
+    ):
         with pytest.raises(ValueError, match=words):
             make_program_cache_key(**base | {"options": ProgramOptions(arch=90, **options)})
 
@@ -217,7 +255,15 @@ def test_the_command_shows_and_clears_the_cache(tmp_path, monkeypatch, capsys):
     FileStreamProgramCache().update({"a": bytes(1 << 20), "b": b""})
     folder = tmp_path / "cupola" / "programs"
     (folder / "notes.txt").touch()
-    commands = ["info"], ["clear", "--path", str(folder)], ["info"], ["clear", "--path", str(tmp_path / "typo")]
+    commands = (
+        ["info"],
+        ["clear", "--path", str(folder)],
+        ["info"],
+        ["clear", "--path", str(tmp_path / "typo")],
+    )
     assert [main(["cache", *words]) for words in commands] == [0, 0, 0, 1]
-    lines = [f"'{folder}': {words}" for words in ("2 entries, 1.00 MiB", "removed 2 entries, 1.00 MiB", "0 entries, 0.00 MiB")]
+    lines = [
+        f"'{folder}': {words}"
+        for words in ("2 entries, 1.00 MiB", "removed 2 entries, 1.00 MiB", "0 entries, 0.00 MiB")
+    ]
     assert capsys.readouterr().out.splitlines() == lines and os.listdir(folder) == ["notes.txt"]

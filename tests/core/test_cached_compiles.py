@@ -132,14 +132,20 @@ def test_a_header_that_changes_during_the_compile_is_not_stored(project, monkeyp
 
 
 def test_without_a_listing_only_source_that_includes_nothing_is_stored(project, monkeypatch):
-    monkeypatch.setattr(os, "memfd_create", lambda name: os.open(os.devnull, os.O_RDWR))  # which NVRTC refuses
+    monkeypatch.setattr(
+        os, "memfd_create", lambda name: os.open(os.devnull, os.O_RDWR)
+    )  # which NVRTC refuses
     project.write({"first/a.h": ONE})
     assert project.compile("#include <a.h>") == (1, False) and len(project.cache) == 0
     assert project.compile(ONE) == (1, False) and len(project.cache) == 1
 
 
 def test_options_names_folders_and_compilers_have_entries_of_their_own(project, monkeypatch):
-    assert [project.compile("", define_macro={"V": value}) for value in (1, 2, 1)] == [(1, False), (2, False), (1, True)]
+    assert [project.compile("", define_macro={"V": value}) for value in (1, 2, 1)] == [
+        (1, False),
+        (2, False),
+        (1, True),
+    ]
     project.write({"first/a.h": ONE, "src/first/a.h": TWO})
     assert project.compile("#include <a.h>") == (1, False)
     monkeypatch.chdir("src")

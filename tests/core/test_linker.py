@@ -21,20 +21,27 @@ KERNELS = """
     __device__ float scaled(float); extern __device__ float offset;
     extern "C" __global__ void apply(float *out, float x) { *out = scaled(twice(x)) + offset + own(threadIdx.x); }
     template <class T> __global__ void fill(T *out, T x) { *out = x; }"""
-FUNCTIONS = "__device__ float offset = 0.5f; __device__ float scaled(float x) { return twice(x) + own(threadIdx.x); }"
+FUNCTIONS = (
+    "__device__ float offset = 0.5f; __device__ float scaled(float x) { return twice(x) + own(threadIdx.x); }"
+)
 SOURCES = COMMON.replace("BIAS", "100") + KERNELS, COMMON.replace("BIAS", "1000") + FUNCTIONS
 
 
 @functools.cache
 def parts(target, **options):
-    kernels, functions = (Program(source, "c++", {"relocatable_device_code": True, **options}) for source in SOURCES)
+    kernels, functions = (
+        Program(source, "c++", {"relocatable_device_code": True, **options}) for source in SOURCES
+    )
     return kernels.compile(target, ["fill<short>"]), functions.compile(target)
 
 
 def check(stream, code, signature="apply(float *, float)"):
     out, kernel = upload(stream, np.zeros(1, np.float32)), code.get_kernel("apply")
     launch(stream, ONE_THREAD, kernel, out, 3)
-    assert (download(stream, out, np.float32)[0], str(kernel.signature)) == (4 * 3 + 0.5 + 100 + 1000, signature)
+    assert (download(stream, out, np.float32)[0], str(kernel.signature)) == (
+        4 * 3 + 0.5 + 100 + 1000,
+        signature,
+    )
 
 
 @pytest.fixture
@@ -45,10 +52,15 @@ def without_nvjitlink(monkeypatch):
 @pytest.mark.parametrize("target", ["cubin", "ptx", "ltoir"])
 def test_linked_code_runs_and_keeps_its_signatures_through_cache_and_pickle(stream, target):
     cache = InMemoryProgramCache()
-    linked, found = (Linker(*parts(target), options={"name": "both"}).link("cubin", cache=cache) for _ in range(2))
+    linked, found = (
+        Linker(*parts(target), options={"name": "both"}).link("cubin", cache=cache) for _ in range(2)
+    )
     for code in pickle.loads(pickle.dumps(found)), linked:
         check(stream, code)
-        assert str(code.get_kernel("fill<short>").signature) == "fill<short>(short *, short)" and code.name == "both"
+        assert (
+            str(code.get_kernel("fill<short>").signature) == "fill<short>(short *, short)"
+            and code.name == "both"
+        )
     assert download(stream, linked.get_variable("offset"), np.float32)[0] == 0.5
 
 
@@ -112,7 +124,9 @@ def test_a_second_definition_is_an_error(device, other):
 
 
 def test_a_cubin_that_is_not_relocatable_is_never_dropped(stream):
-    whole = Program("".join([SOURCES[0], FUNCTIONS.replace("own(threadIdx.x)", "1000")]), "c++").compile("cubin")
+    whole = Program("".join([SOURCES[0], FUNCTIONS.replace("own(threadIdx.x)", "1000")]), "c++").compile(
+        "cubin"
+    )
     linked = Linker(whole).link("cubin")
     assert b"apply" in linked.code
     check(stream, linked)
@@ -166,13 +180,19 @@ def test_a_cached_link_depends_on_its_inputs_options_and_target(device, tmp_path
 
 
 def test_the_drivers_linker_stands_in_for_nvjitlink(stream, without_nvjitlink):
-    options = LinkerOptions(max_register_count=64, optimization_level=3, lineinfo=True, no_cache=True, verbose=True)
+    options = LinkerOptions(
+        max_register_count=64, optimization_level=3, lineinfo=True, no_cache=True, verbose=True
+    )
     linker = Linker(*parts("ptx"), options=options)
     check(stream, linker.link("cubin", cache=InMemoryProgramCache()))
     assert linker.which_backend() == Program("", "ptx").backend == "driver" and int(linker.handle)
     with pytest.raises(CUDAError, match=r"scaled|offset"):
         Linker(parts("ptx")[0]).link("cubin")
-    for inputs, target, options in ("ltoir", "cubin", {}), ("ptx", "ptx", {}), ("ptx", "cubin", {"time": True}):
+    for inputs, target, options in (
+        ("ltoir", "cubin", {}),
+        ("ptx", "ptx", {}),
+        ("ptx", "cubin", {"time": True}),
+    ):
         with pytest.raises(ValueError, match="needs nvJitLink"):
             Linker(*parts(inputs), options=options).link(target)
 
@@ -197,5 +217,8 @@ def test_a_host_object_and_a_library_link(stream, tmp_path):
     (tmp_path / "f.cu").write_text(SOURCES[1])
     subprocess.run(["nvcc", "-dc", f"-arch=sm_{stream.device.arch}", "f.cu"], cwd=tmp_path, check=True)
     subprocess.run(["ar", "rcs", "f.a", "f.o"], cwd=tmp_path, check=True)
-    for code in ObjectCode.from_object((tmp_path / "f.o").read_bytes()), ObjectCode.from_library(tmp_path / "f.a"):
+    for code in (
+        ObjectCode.from_object((tmp_path / "f.o").read_bytes()),
+        ObjectCode.from_library(tmp_path / "f.a"),
+    ):
         check(stream, Linker(parts("cubin")[0], code).link("cubin"))

@@ -62,7 +62,15 @@ def hopper(device):
 def test_occupancy_is_what_an_h100_reports(device, hopper, kernel):
     occupancy = kernel.occupancy
     shapes = [(32, 0), (96, 0), (100, 0), (256, 0), (256, 49152), (1024, 0), (2048, 0)]
-    assert [occupancy.max_active_blocks_per_multiprocessor(*shape) for shape in shapes] == [32, 21, 16, 8, 4, 2, 0]
+    assert [occupancy.max_active_blocks_per_multiprocessor(*shape) for shape in shapes] == [
+        32,
+        21,
+        16,
+        8,
+        4,
+        2,
+        0,
+    ]
     best = occupancy.max_potential_block_size(0, 0)
     assert (best.min_grid_size, best.max_block_size) == (2 * device.properties.multiprocessor_count, 1024)
     assert occupancy.max_potential_block_size(0, 100).max_block_size == 64
@@ -74,7 +82,10 @@ def test_occupancy_is_what_an_h100_reports(device, hopper, kernel):
         (lambda o: o.max_active_blocks_per_multiprocessor(256, 100_000), 2),
         (lambda o: o.max_potential_block_size(100_000, 0).max_block_size, 1024),
         (lambda o: o.max_potential_block_size(300_000, 0), (0, 0)),
-        (lambda o: [o.available_dynamic_shared_memory_per_block(n, 256) for n in (1, 2, 8)], [232448, 116736, 29184]),
+        (
+            lambda o: [o.available_dynamic_shared_memory_per_block(n, 256) for n in (1, 2, 8)],
+            [232448, 116736, 29184],
+        ),
     ],
 )
 def test_more_than_48_kib_counts_as_it_does_for_a_launch(hopper, kernel, question, answer):
@@ -83,7 +94,9 @@ def test_more_than_48_kib_counts_as_it_does_for_a_launch(hopper, kernel, questio
 
 def test_shared_memory_may_depend_on_the_block_size(kernel):
     in_c = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_int)(lambda threads: 300 * threads)
-    by_driver = kernel.occupancy.max_potential_block_size(driver.CUoccupancyB2DSize(ctypes.cast(in_c, ctypes.c_void_p).value), 0)
+    by_driver = kernel.occupancy.max_potential_block_size(
+        driver.CUoccupancyB2DSize(ctypes.cast(in_c, ctypes.c_void_p).value), 0
+    )
     assert kernel.occupancy.max_potential_block_size(lambda threads: 300 * threads, 0) == by_driver
     config = kernel.config_for(10**6, shmem_size=lambda threads: 300 * threads)
     assert (config.block[0], config.shmem_size) == (by_driver.max_block_size, 300 * by_driver.max_block_size)
@@ -118,7 +131,10 @@ def test_every_answer_and_attribute_is_upstreams(stream, hopper):
     upstream = pytest.importorskip("cuda.core")
     upstream.Device(0).set_current()
     code = compiled(TOGETHER)
-    ours, theirs = code.get_kernel("neighbour"), upstream.ObjectCode.from_cubin(code.code).get_kernel("neighbour")
+    ours, theirs = (
+        code.get_kernel("neighbour"),
+        upstream.ObjectCode.from_cubin(code.code).get_kernel("neighbour"),
+    )
     their_stream = upstream.Device(0).create_stream()
     for method, shape in [
         ("max_potential_cluster_size", {"grid": 8, "block": 64}),
@@ -127,9 +143,18 @@ def test_every_answer_and_attribute_is_upstreams(stream, hopper):
     ]:
         expected = getattr(theirs.occupancy, method)(upstream.LaunchConfig(**shape), stream=their_stream)
         assert getattr(ours.occupancy, method)(LaunchConfig(**shape), stream=stream) == expected > 0
-    names = [name for name in dir(theirs.attributes) if name[0] != "_" and name != "device_node_update_supported"]
-    assert len(names) == 16 and [getattr(ours.attributes, name) for name in names] == [getattr(theirs.attributes, name) for name in names]
-    assert ours.occupancy.max_active_clusters(LaunchConfig(grid=8, cluster=2, block=64, shmem_size=100_000), stream=stream) > 0
+    names = [
+        name for name in dir(theirs.attributes) if name[0] != "_" and name != "device_node_update_supported"
+    ]
+    assert len(names) == 16 and [getattr(ours.attributes, name) for name in names] == [
+        getattr(theirs.attributes, name) for name in names
+    ]
+    assert (
+        ours.occupancy.max_active_clusters(
+            LaunchConfig(grid=8, cluster=2, block=64, shmem_size=100_000), stream=stream
+        )
+        > 0
+    )
 
 
 @pytest.mark.gpu
@@ -147,7 +172,9 @@ def test_a_cooperative_launch_synchronizes_as_many_blocks_as_fit(stream, hopper)
 def test_the_blocks_of_a_cluster_read_each_others_shared_memory(stream, hopper):
     out = upload(stream, np.zeros(12, np.int32))
     launch(stream, LaunchConfig(grid=3, cluster=4, block=1), compiled(TOGETHER).get_kernel("neighbour"), out)
-    assert np.array_equal(download(stream, out, np.int32), np.roll(np.arange(12).reshape(3, 4), -1, axis=1).ravel())
+    assert np.array_equal(
+        download(stream, out, np.int32), np.roll(np.arange(12).reshape(3, 4), -1, axis=1).ravel()
+    )
 
 
 @pytest.mark.gpu

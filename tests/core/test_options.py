@@ -23,7 +23,9 @@ OPTIONS = [
 
 def flags(cls, backend="nvrtc", **options):
     made = cls(arch="sm_90", **options).as_bytes("nvjitlink" if "Linker" in cls.__name__ else backend)
-    return [b"--use-bundled-headers" if b"-bundled" in flag else flag for flag in made[1:]]  # each has its folder
+    return [
+        b"--use-bundled-headers" if b"-bundled" in flag else flag for flag in made[1:]
+    ]  # each has its folder
 
 
 @pytest.mark.parametrize("cls", [ProgramOptions, LinkerOptions])
@@ -117,4 +119,8 @@ def test_extra_sources_are_pairs_for_nvvm_alone():
 
 def test_a_generator_serves_more_than_one_compile():
     options = ProgramOptions(arch=90, define_macro=(f"M{i}" for i in range(2)))
-    assert options.as_bytes("nvrtc")[1:] == options.as_bytes("nvrtc")[1:] == [b"--define-macro=M0", b"--define-macro=M1"]
+    assert (
+        options.as_bytes("nvrtc")[1:]
+        == options.as_bytes("nvrtc")[1:]
+        == [b"--define-macro=M0", b"--define-macro=M1"]
+    )

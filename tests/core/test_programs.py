@@ -55,14 +55,28 @@ TWICE = "define float @twice(float %x) {\n  %y = fadd float %x, %x\n  ret float 
 
 def test_the_usual_c_headers_compile_and_mix_with_the_toolkits():
     names = "stdint.h cstdint stddef.h cstddef limits.h climits float.h cfloat math.h stdio.h cstdio assert.h cassert stdlib.h string.h stdbool.h"
-    ours, theirs = ([f"#include <{name}>\n" for name in each.split()] for each in (names, "cuda/std/cstdint cuda/std/cfloat cuda_fp16.h"))
-    facts = [f"sizeof(std::{t}_t) == {np.dtype(t).itemsize} && {t.upper()}_MAX == {np.iinfo(t).max}ull && (({t}_t)-1 < 0) == {int(t[0] == 'i')}" for t in ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")]
-    facts += [f"{prefix}_{name} == {float(getattr(np.finfo(t), field))!r}" for prefix, t in (("FLT", "f4"), ("DBL", "f8")) for name, field in (("MAX", "max"), ("MIN", "tiny"), ("EPSILON", "eps"))]
+    ours, theirs = (
+        [f"#include <{name}>\n" for name in each.split()]
+        for each in (names, "cuda/std/cstdint cuda/std/cfloat cuda_fp16.h")
+    )
+    facts = [
+        f"sizeof(std::{t}_t) == {np.dtype(t).itemsize} && {t.upper()}_MAX == {np.iinfo(t).max}ull && (({t}_t)-1 < 0) == {int(t[0] == 'i')}"
+        for t in ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+    ]
+    facts += [
+        f"{prefix}_{name} == {float(getattr(np.finfo(t), field))!r}"
+        for prefix, t in (("FLT", "f4"), ("DBL", "f8"))
+        for name, field in (("MAX", "max"), ("MIN", "tiny"), ("EPSILON", "eps"))
+    ]
     facts += [f"M_PI == {np.pi!r}", "INFINITY > DBL_MAX", "NAN != NAN", "UINT64_C(1) << 40 == 1099511627776"]
     checks = "".join(f'static_assert({fact}, "");\n' for fact in facts)
     for includes, std in (ours, "c++11"), (ours + theirs, None):
         log = io.StringIO()
-        assert Program("".join(includes) + checks, "cuda", {"arch": 90, "std": std}).compile("ptx", logs=log).code
+        assert (
+            Program("".join(includes) + checks, "cuda", {"arch": 90, "std": std})
+            .compile("ptx", logs=log)
+            .code
+        )
         assert log.getvalue() == ""
 
 
@@ -74,8 +88,12 @@ def test_one_name_expression_may_be_a_plain_string():
 def test_a_file_finds_the_headers_beside_it_however_they_were_saved(stream, tmp_path, monkeypatch):
     folder = tmp_path / "my kérnels"
     (folder / "sub").mkdir(parents=True)
-    (folder / "k.cu").write_text('#include "sub/a.h"\n#include "sub/../sub/a.h"\n' + SET, "utf-16", newline="\r\n")
-    (folder / "sub" / "a.h").write_text('#pragma once\n#include "b.h"\nconstexpr int VALUE = B + P;', "utf-8-sig", newline="\r\n")
+    (folder / "k.cu").write_text(
+        '#include "sub/a.h"\n#include "sub/../sub/a.h"\n' + SET, "utf-16", newline="\r\n"
+    )
+    (folder / "sub" / "a.h").write_text(
+        '#pragma once\n#include "b.h"\nconstexpr int VALUE = B + P;', "utf-8-sig", newline="\r\n"
+    )
     (folder / "sub" / "b.h").write_text("#define B 40 // café", "utf-16")
     (tmp_path / "p.h").write_text("#define P 2")
     monkeypatch.chdir(tmp_path)
@@ -94,7 +112,9 @@ def test_two_headers_of_one_name_are_never_confused_for_the_sake_of_a_mark(tmp_p
         (tmp_path / folder / "top.h").write_text('#include "same.h"')
         (tmp_path / folder / "same.h").write_text(f"struct {folder};", encoding)
     with pytest.raises(NVRTCError, match="byte-order mark"):
-        Program("#include <a/top.h>\n#include <b/top.h>", "c++", {"arch": 90, "include_path": tmp_path}).compile("ptx")
+        Program(
+            "#include <a/top.h>\n#include <b/top.h>", "c++", {"arch": 90, "include_path": tmp_path}
+        ).compile("ptx")
 
 
 def test_a_file_is_named_in_errors_and_keeps_its_folder_under_another_name(tmp_path):
@@ -119,7 +139,10 @@ def test_a_precompiled_header_is_made_even_if_its_heap_is_too_small_and_then_use
         code = using.compile("cubin", logs=log)
     finally:
         nvrtc.nvrtcSetPCHHeapSize(before)
-    assert (making.pch_status, using.pch_status) == ("created", None) and "using precompiled header" in log.getvalue()
+    assert (making.pch_status, using.pch_status) == (
+        "created",
+        None,
+    ) and "using precompiled header" in log.getvalue()
     assert result(stream, code) == 7 and str(code.get_kernel("set").signature) == "set(int *)"
 
 
@@ -148,7 +171,13 @@ def test_nvvm_ir_compiles_with_extra_modules_and_libdevice(stream):
     ("language", "source", "target", "error", "words"),
     [
         ("nvvm", "junk", "ptx", nvvm.nvvmError, "expected top-level entity"),
-        ("ptx", ".version 8.0\n.target sm_90\n.address_size 64\njunk", "cubin", nvjitlink.nvJitLinkError, "error"),
+        (
+            "ptx",
+            ".version 8.0\n.target sm_90\n.address_size 64\njunk",
+            "cubin",
+            nvjitlink.nvJitLinkError,
+            "error",
+        ),
     ],
 )
 def test_a_failure_in_any_language_gives_its_log(language, source, target, error, words):
@@ -176,12 +205,19 @@ def test_ptx_newer_than_the_driver_goes_through_nvjitlink(stream, monkeypatch):
 @pytest.mark.gpu
 def test_ptx_too_new_for_nvjitlink_too_names_both_versions(device):
     future = re.sub(rb"\.version \S+", b".version 19.0", compiled(SEVEN)._ptx)
-    with pytest.raises(CUDAError, match=rf"PTX 19\.0 is newer than the driver, which is for CUDA {driver.cuDriverGetVersion() // 1000}\."):
+    with pytest.raises(
+        CUDAError,
+        match=rf"PTX 19\.0 is newer than the driver, which is for CUDA {driver.cuDriverGetVersion() // 1000}\.",
+    ):
         ObjectCode.from_ptx(future).get_kernel("set")
 
 
 def test_ptx_for_one_architecture_alone_is_assembled_for_it(device):
-    ptx = Program(SEVEN, "c++", {"arch": f"{device.arch}a"}).compile("ptx").code if int(device.arch) >= 90 else pytest.skip()
+    ptx = (
+        Program(SEVEN, "c++", {"arch": f"{device.arch}a"}).compile("ptx").code
+        if int(device.arch) >= 90
+        else pytest.skip()
+    )
     assert b"set" in link_backends.assemble([ptx.rstrip(b"\0")])
 
 
@@ -205,7 +241,10 @@ def test_variables_are_read_and_written_by_any_of_their_names(stream):
     scale.copy_from(np.float32([100, 0, 0]), stream=stream)
     code.get_variable("zero<int>").fill(np.int32(1000), stream=stream)
     assert result(stream, code) == 100 + 5 + 1 + 2 + 1000 + 4
-    values = [download(stream, code.get_variable(name), np.int32)[0] for name in ("calls", "hidden", "b::twin", "shared")]
+    values = [
+        download(stream, code.get_variable(name), np.int32)[0]
+        for name in ("calls", "hidden", "b::twin", "shared")
+    ]
     assert values == [1, 6, 2, 4]
     with pytest.raises(ValueError, match="12"):
         scale.copy_from(np.float64([1, 2, 3]), stream=stream)
