@@ -23,7 +23,7 @@ def describe(call: Call) -> str:
 
 def differ(old: object, new: object) -> bool:
     """Whether two constants are known to differ. A number may equal a name that only a header defines."""
-    is_number = [re.fullmatch(r"-?\d+", str(value)) is not None for value in (old, new)]
+    is_number = [re.fullmatch(r"\(?-?[\d.]+\)?", str(value)) is not None for value in (old, new)]
     return None not in (old, new) and old != new and is_number[0] == is_number[1]
 
 

@@ -1,16 +1,18 @@
-"""The parent's side of the process that imports the package."""
+"""The parent's side of a child process."""
 
 import contextlib
 import json
-import multiprocessing
 import os
+import select
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from typing import Any, Self
 
+PATIENCE = 600  # seconds for our own work and Cython's
 # The child sees the packages that this process sees.
 _START = f"""
 import sys
@@ -34,7 +36,7 @@ class Child:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
         self._cleanup = contextlib.ExitStack()
-        self._served = 0
+        self._is_running = False
 
     def __enter__(self) -> Self:
         return self
@@ -43,19 +45,22 @@ class Child:
         self._stop()
 
     def ask(self, request: str, *arguments: Any) -> Any:
-        """Call the function `request` of the worker. Raises Failure."""
-        was_used = self._served > 0
+        """Call `request`, which is "module.function" within this package. Raises Failure."""
+        was_running = self._is_running
         try:
-            return self._ask(request, arguments)
+            if not was_running:
+                self._start()
+                self._ask("_worker.ready", (), PATIENCE)
+            return self._ask(request, arguments, self._timeout)
         except Failure as failure:
             self._stop()
-            if was_used and not isinstance(failure, Hang):  # an earlier module may be to blame
+            if was_running and not isinstance(failure, Hang):  # an earlier module may be to blame
                 return self.ask(request, *arguments)
             raise
 
     def _start(self) -> None:
         self._output = self._cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._connection, theirs = multiprocessing.Pipe()
+        self._connection, theirs = socket.socketpair()
         self._cleanup.callback(self._connection.close)
         with theirs:
             self._process = subprocess.Popen(
@@ -67,6 +72,7 @@ class Child:
                 start_new_session=True,
             )
         self._cleanup.callback(self._kill)
+        self._is_running = True
 
     def _kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
@@ -75,25 +81,28 @@ class Child:
 
     def _stop(self) -> None:
         self._cleanup.close()
-        self._served = 0
+        self._is_running = False
 
-    def _ask(self, request: str, arguments: tuple[Any, ...]) -> Any:
-        if not self._served:
-            self._start()
-        self._served += 1
-        deadline = time.monotonic() + self._timeout
-        with contextlib.suppress(EOFError, OSError):
-            self._connection.send((self._timeout, request, arguments))
+    def _ask(self, request: str, arguments: tuple[Any, ...], timeout: float) -> Any:
+        deadline = time.monotonic() + timeout
+        reply = bytearray()
+        with contextlib.suppress(OSError):
+            self._connection.sendall(json.dumps([timeout, request, arguments]).encode() + b"\n")
+            # A process that the package has forked may keep the connection open after the child has died.
             while self._process.poll() is None and time.monotonic() < deadline:
-                if self._connection.poll(0.05):
-                    error, result = json.loads(self._connection.recv_bytes())
+                if select.select([self._connection], [], [], 0.1)[0]:
+                    if not (data := self._connection.recv(1 << 20)):
+                        break
+                    reply += data
+                if reply.endswith(b"\n"):
+                    error, result = json.loads(reply)
                     if error:
                         raise Failure(error)
                     return result
         try:
             status = self._process.wait(max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
-            raise Hang(f"did not finish in {self._timeout:g} s (see --timeout)") from None
+            raise Hang(f"did not finish in {timeout:g} s (see --timeout)") from None
         how = f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
         raise Failure(how + self._last_words())
 

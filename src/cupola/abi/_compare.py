@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from ._calls import SPECIALISATION, call_change, describe, differ, method_changes, readable
+from ._calls import SPECIALISATION, SameType, call_change, describe, differ, method_changes, readable
 from ._fields import field_changes
 from ._names import anonymised, anonymous_in, is_anonymous, is_spare_member
 from ._numbers import canonical
@@ -12,6 +12,15 @@ from ._snapshot import Snapshot
 from ._unversioned import in_todays_words
 
 _NOUNS = {"functions": "export", "structs": "type", "enums": "enum", "typedefs": "typedef"}
+
+
+def _alike(label: str, old: str, new: str) -> bool:
+    return canonical(anonymised(old)) == canonical(anonymised(new))
+
+
+def _members(struct: dict[str, Any]) -> list[str]:
+    fields = [f"field '{name}'" for _, name in struct.get("fields", ())]
+    return fields + [f"method '{readable(method['name'])}'" for method in struct.get("methods", ())]
 
 
 class Comparison:
@@ -38,7 +47,7 @@ class Comparison:
 
     def _same(self, label: str, old: str, new: str) -> bool:
         """Whether two spellings give one type. The anonymous types in them are compared later."""
-        if canonical(anonymised(old)) != canonical(anonymised(new)):
+        if not _alike(label, old, new):
             return False
         for pair in zip(anonymous_in(old), anonymous_in(new), strict=False):
             if pair not in self._paired and pair[0] in self._old.get("structs", ()):
@@ -116,26 +125,22 @@ class Comparison:
                 self._struct(name, struct, new[name])
             elif self._has_pxd or "basicsize" in struct:
                 self.breaks.append((name, f"the {struct.get('kind', 'type')} has gone"))
-        self._anonymous_pairs()
-
-        # One that nothing named leads to is content with any that looks the same.
+        while self._pending:
+            label, before, after = self._pending.popleft()
+            if after in new:
+                self._struct(label, old[before], new[after])
+        paired = {name for name, _ in self._paired}
         for name, struct in old.items():
-            if not is_anonymous(name) or not struct.get("fields") or not self._has_pxd:
-                continue
-            if name not in {paired for paired, _ in self._paired}:
-                names = [field[1] for field in struct["fields"]]
-                alike = [
-                    other
-                    for other, record in new.items()
-                    if is_anonymous(other) and set(names) <= {field[1] for field in record.get("fields", ())}
-                ]
-                if not any(
-                    not any(self._changes(struct, new[other], lambda _, a, b: _alike(a, b)))
-                    for other in alike
-                ):
-                    self.breaks.append(
-                        (name, f"no anonymous type is now laid out as this one ({', '.join(names)})")
-                    )
+            if is_anonymous(name) and name not in paired and struct.get("fields") and self._has_pxd:
+                self._unused_anonymous(name, struct)
+
+    def _unused_anonymous(self, name: str, struct: dict[str, Any]) -> None:
+        """Nothing named leads to it, so any that is compatible with it will do."""
+        for other, candidate in self._new["structs"].items():
+            if is_anonymous(other) and not any(self._changes(struct, candidate, _alike)):
+                return
+        names = ", ".join(field[1] for field in struct["fields"])
+        self.breaks.append((name, f"no anonymous type is now laid out as this one ({names})"))
 
     def _anonymous_class(self, name: str, struct: dict[str, Any]) -> None:
         """Whatever its name, a client looks up each class when it is imported, and refuses a smaller one."""
@@ -144,25 +149,14 @@ class Comparison:
             what = f"has shrunk from {struct['basicsize']} to {size} bytes" if size else "has gone"
             self.breaks.append((name, f"the class of this name {what}, so clients fail to import"))
 
-    def _anonymous_pairs(self) -> None:
-        while self._pending:
-            label, before, after = self._pending.popleft()
-            if after in self._new["structs"]:
-                self._struct(label, self._old["structs"][before], self._new["structs"][after])
-
     def _struct(self, label: str, old: dict[str, Any], new: dict[str, Any]) -> None:
         changes = list(self._changes(old, new, lambda name, a, b: self._same(f"{label}.{name}", a, b)))
         self.breaks += [(label, change) for change in changes]
-        for key, noun in (("fields", "field"), ("methods", "method")):
-            if not changes and key in old and self._is_versioned:
-                before, after = (
-                    [m[1] if key == "fields" else m["name"] for m in s.get(key, ())] for s in (old, new)
-                )
-                self.additions += [
-                    (label, f"new {noun} '{readable(name)}'") for name in after if name not in before
-                ]
+        if not changes and self._is_versioned and "fields" in old:
+            known = set(_members(old))
+            self.additions += [(label, f"new {member}") for member in _members(new) if member not in known]
 
-    def _changes(self, old: dict[str, Any], new: dict[str, Any], same: Any) -> Iterator[str]:
+    def _changes(self, old: dict[str, Any], new: dict[str, Any], same: SameType) -> Iterator[str]:
         before, after = old.get("basicsize"), new.get("basicsize")
         if before is not None and after is None:
             yield "the class has gone from the compiled module"
@@ -186,7 +180,3 @@ class Comparison:
         yield from field_changes(old, new, same)
         if "methods" in old:
             yield from method_changes(old, new, same)
-
-
-def _alike(old: str, new: str) -> bool:
-    return canonical(anonymised(old)) == canonical(anonymised(new))

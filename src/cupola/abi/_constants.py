@@ -14,6 +14,7 @@ _OPERATORS: dict[type, Callable[..., int]] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: lambda a, b: abs(a) // abs(b) * (1 if a * b > 0 else -1),
+    ast.FloorDiv: operator.floordiv,
     ast.LShift: lambda a, b: a << min(b, 64),
     ast.RShift: operator.rshift,
     ast.BitOr: operator.or_,
@@ -49,3 +50,18 @@ def evaluate(code: str, known: dict[str, int | str]) -> int | str:
         return _value(ast.parse(_INTEGER.sub(_decimal, _CAST.sub("", code)), mode="eval").body)
     except (SyntaxError, ValueError, KeyError, TypeError, ArithmeticError):
         return code
+
+
+def expression(node: Any) -> str:
+    """A constant in Cython's tree, as C."""
+    if isinstance(node.constant_result, int):
+        return str(int(node.constant_result))
+    if hasattr(node, "operand1"):
+        return f"({expression(node.operand1)} {node.operator} {expression(node.operand2)})"
+    if inner := getattr(node, "operand", None) or getattr(node, "arg", None):  # a cast has no operator
+        return f"{getattr(node, 'operator', '')}({expression(inner)})"
+    if entry := getattr(node, "entry", None):
+        return str(entry.cname)
+    if kind := getattr(node, "arg_type", None):
+        return f"sizeof({kind})"
+    return str(getattr(node, "value", "?"))

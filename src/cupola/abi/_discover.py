@@ -1,4 +1,4 @@
-"""Finds the modules of a package that may have a C interface. Runs in the child."""
+"""Finds the modules of a package that may have a C interface. Runs in a child."""
 
 import importlib.util
 import mmap
@@ -27,6 +27,11 @@ def locate(package: str) -> dict[str, list[str] | None] | None:
     return {"folders": None if folders is None else list(folders)}
 
 
+def folders_once_imported(package: str) -> list[str]:
+    """A package may change its `__path__`."""
+    return list(importlib.import_module(package).__path__)
+
+
 def _contains(path: Path, pattern: re.Pattern[bytes]) -> bool:
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -51,8 +56,8 @@ def _files(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[
             yield from _files(path, f"{prefix}.{name}", above | {folder.resolve()})
 
 
-def modules_in(package: str, folders: list[str], include: list[str]) -> dict[str, bool]:
-    """Each extension module, .pxd file and Python file with a `__pyx_capi__`, and whether to import it."""
+def modules_in(package: str, folders: list[str], include: list[str]) -> dict[str, tuple[bool, bool]]:
+    """Each extension module, .pxd file and Python file with a `__pyx_capi__`: (has code, has a .pxd)."""
     declared, importable, exporting = set(), set(), set()
     for folder in [*map(Path, folders), *(Path(root, *package.split(".")) for root in include)]:
         for module, suffix, path in _files(folder, package, frozenset()):
@@ -62,4 +67,4 @@ def modules_in(package: str, folders: list[str], include: list[str]) -> dict[str
                 importable.add(module)
                 if _contains(path, _OWN_TABLE if suffix == ".py" else _ENTRY_POINT):
                     exporting.add(module)
-    return {module: module in importable for module in sorted(declared | exporting)}
+    return {module: (module in importable, module in declared) for module in sorted(declared | exporting)}

@@ -16,6 +16,12 @@ def _spare_bytes(struct: Struct) -> list[range]:
 
 
 def field_changes(old: Struct, new: Struct, same: SameType) -> Iterator[str]:
+    """The declaration of an extern struct may leave out fields or flatten unions, so the verdict says so."""
+    for change in _changes(old, new, same):
+        yield change + " (if the .pxd file mirrors the header)" * new.get("extern", False)
+
+
+def _changes(old: Struct, new: Struct, same: SameType) -> Iterator[str]:
     """With the offsets of both, a field may be added where it disturbs nothing. Else order must do."""
     is_class, is_union = old["kind"] == "class", old["kind"] == "union"
     if not old["fields"] and not is_class:  # opaque, so clients only hold pointers

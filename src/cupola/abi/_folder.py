@@ -2,12 +2,15 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Collection
 from pathlib import Path
 
+from ._package import Package
 from ._report import Misuse
 
 SUFFIX = ".abi.json"
+_ENDING = re.compile(r"((^|\.)__init__)?(\.(cpython-[^.]*|abi3))?\.abi\.json$")
 
 
 def _refuse(error: OSError) -> None:
@@ -18,28 +21,34 @@ def files_in(folder: Path) -> list[Path]:
     """Hidden files are left out: editors and archivers drop them beside the real ones."""
     if not os.path.lexists(folder):
         return []
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=_refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
+        if os.path.realpath(parent) in seen:
+            folders.clear()
+            continue
+        seen.add(os.path.realpath(parent))
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [Path(parent, name) for name in names if name.endswith(SUFFIX) and not name.startswith(".")]
     return sorted(found)
 
 
-def path_of(module: str, package: str, is_package: bool, folder: Path) -> Path:
+def path_of(module: str, package: Package, folder: Path) -> Path:
     """`package.a.b` is kept in a/b.abi.json."""
-    if module != package:
-        parts = module.removeprefix(f"{package}.").split(".")
+    if module != package.name:
+        parts = module.removeprefix(f"{package.name}.").split(".")
     else:
-        parts = ["__init__" if is_package else package.rpartition(".")[2]]
+        parts = ["__init__" if package.is_package else module.rpartition(".")[2]]
     return folder.joinpath(*parts[:-1], parts[-1] + SUFFIX)
 
 
-def module_of(path: Path, package: str, is_package: bool, folder: Path) -> str:
-    """The inverse of `path_of`. A platform tag in the file's name is ignored."""
-    parts = [*path.relative_to(folder).parts[:-1], path.name.partition(".")[0]]
-    if parts[-1] == "__init__":
-        parts.pop()
-    return ".".join(package.split(".")[: None if is_package else -1] + parts)
+def module_of(path: Path, package: Package, folder: Path) -> str:
+    """The inverse of `path_of`. The path may also start with the package's name, or have a platform tag."""
+    relative = _ENDING.sub("", ".".join(path.relative_to(folder).parts))
+    prefix = f"{package.name}."
+    if f"{relative}.".startswith(prefix) and not any(f"{m}.".startswith(prefix * 2) for m in package.modules):
+        return relative
+    above = package.name if package.is_package else package.name.rpartition(".")[0]
+    return ".".join(filter(None, [above, relative]))
 
 
 def write(contents: dict[Path, bytes], stale: Collection[Path]) -> None:

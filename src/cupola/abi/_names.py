@@ -4,7 +4,7 @@ import re
 
 _ANONYMOUS = re.compile(r"^anonymous$|(?:^|_)anon(?:ymous)?(?:_?(?:struct|union|enum|pod))?_?\d+$")
 _SPARE = re.compile(r"_*(?:reserved|rsvd|unused)_?\d*_*", re.IGNORECASE)
-_PADDING = re.compile(r"_*(?:internal_)?pad(?:ding)?_?\d*_*", re.IGNORECASE)
+_PADDING = re.compile(r"_*(?:(?:internal_)?pad(?:ding)?|oversize)_?\d*_*", re.IGNORECASE)
 _SPARE_MEMBER = re.compile(r"reserved_?\d+$", re.IGNORECASE)
 
 

@@ -1,10 +1,11 @@
-"""The ABI of an installed package, as the child process reports it."""
+"""The ABI of an installed package, as two child processes report it."""
 
 import fnmatch
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ._child import Child, Failure
+from ._child import PATIENCE, Child, Failure
 from ._report import Misuse
 from ._snapshot import SECTIONS, Snapshot
 
@@ -18,88 +19,90 @@ class Settings:
     include: list[str] = field(default_factory=list)
     define: list[str] = field(default_factory=list)
 
-    def excludes(self, module: str) -> bool:
+    def excludes(self, name: str) -> bool:
+        """Whether a pattern matches this dotted name, or what holds it."""
         return any(
-            fnmatch.fnmatchcase(module, pattern) or fnmatch.fnmatchcase(module, f"{pattern}.*")
+            fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(name, f"{pattern}.*")
             for pattern in self.exclude
         )
 
 
 class Reading(NamedTuple):
-    """What is known of a module. With an error, `sections` lacks what that source would have given."""
+    """What is known of a module. `error` says why nothing is, and `pxd_error` why no declarations are."""
 
     sections: Snapshot
-    exists: bool
+    exists: bool = True
     has_pxd: bool = False
-    import_error: str = ""
+    error: str = ""
     pxd_error: str = ""
 
 
 class Package:
     """`modules` has the names of those that may have an ABI. Raises Misuse if it is not installed."""
 
-    def __init__(self, name: str, child: Child, settings: Settings) -> None:
-        self._child, self._settings = child, settings
+    def __init__(self, name: str, settings: Settings, cleanup: ExitStack) -> None:
+        self.name, self._settings = name, settings
+        self._importer = cleanup.enter_context(Child(settings.timeout))
+        self._reader = cleanup.enter_context(Child(max(settings.timeout, PATIENCE)))  # runs none of its code
         self._error = ""  # why none of it can be imported
         try:
-            place = child.ask("locate", name)
+            self._found = self._search()
         except Failure as failure:
-            raise Misuse(f"cannot find {name}: looking for it {failure}") from None
+            raise Misuse(f"cannot find the modules of {name}: the search {failure}") from None
+        self.modules = [module for module in self._found if not settings.excludes(module)]
+
+    def _search(self) -> dict[str, tuple[bool, bool]]:
+        place = self._importer.ask("_discover.locate", self.name)
         if place is None:
-            raise Misuse(f"{name} is not installed for this Python; give the name that `import` takes")
+            raise Misuse(f"{self.name} is not installed for this Python; give the name that `import` takes")
         folders = place["folders"]
         self.is_package = folders is not None
-        found = {name: True}
-        if self.is_package:
-            try:
-                folders = child.ask("package_folders", name)
-            except Failure as failure:
-                self._error = f"importing {name} {failure}"
-            try:
-                found = child.ask("modules_in", name, folders, settings.include)
-            except Failure as failure:
-                raise Misuse(f"cannot list the modules of {name}: the search {failure}") from None
-        self.modules = {
-            module: has_code for module, has_code in found.items() if not settings.excludes(module)
-        }
-
-    def _declarations(self, module: str, old: Snapshot) -> dict[str, Any] | None:
-        wanted = [name for section in ("structs", "enums", "typedefs") for name in old.get(section, ())]
-        as_written = bool(old) and "version" not in old
-        settings = self._settings
+        if not self.is_package:
+            return {self.name: (True, True)}
         try:
-            found: dict[str, Any] | None = self._child.ask(
-                "declarations", module, settings.include, settings.define, wanted, as_written
-            )
+            folders = self._importer.ask("_discover.folders_once_imported", self.name)
         except Failure as failure:
-            return {"error": f"it {failure}"}
-        return found
+            self._error = f"importing {self.name} {failure}"
+        return dict(self._reader.ask("_discover.modules_in", self.name, folders, self._settings.include))
+
+    def _declarations(self, module: str, old: Snapshot) -> Any:
+        wanted = [name for section in ("structs", "enums", "typedefs") for name in old.get(section, ())]
+        wanted += [name for members in old.get("enums", {}).values() for name in members]
+        as_written = bool(old) and "version" not in old
+        include, define = self._settings.include, self._settings.define
+        return self._reader.ask("_pxd.declarations", module, include, define, wanted, as_written)
 
     def read(self, module: str, old: Snapshot) -> Reading:
         """What the module has now. Names in the snapshot `old` are also looked for where a client would."""
         sections: Snapshot = {section: {} for section in SECTIONS}
-        declared = self._declarations(module, old)
+        has_code, has_pxd = self._found.get(module, (True, False))
+        try:
+            declared = self._declarations(module, old) if has_pxd else None
+        except Failure as failure:
+            return Reading({}, error=f"reading its .pxd file {failure}")
         pxd_error = ""
         if declared and "error" in declared:
             pxd_error = f"Cython cannot read its .pxd file: {declared['error']}"
             declared = None
+        elif has_pxd and self.is_package and not declared:
+            pxd_error = "Cython does not find its .pxd file under that name (see --include)"
         sections |= declared or {}
 
         structs = sections["structs"]
         classes = [name for name, struct in structs.items() if struct["kind"] == "class"]
         classes += [name for name, struct in old.get("structs", {}).items() if "basicsize" in struct]
-        exports, import_error = None, ""
-        if self.modules.get(module, True) or classes or old.get("functions"):
+        exports = None
+        if has_code or classes or old.get("functions"):
+            if self._error:
+                return Reading({}, error=self._error)
             try:
-                import_error = self._error
-                exports = None if import_error else self._child.ask("exports", module, classes)
+                exports = self._importer.ask("_exports.exports", module, classes)
             except Failure as failure:
-                import_error = f"importing it {failure}"
+                return Reading({}, error=f"importing it {failure}")
         if exports:
             sections["functions"] = exports["functions"]
             # A client can only rely on a class that the .pxd file declares, but many packages install none.
             for name in classes + ([] if declared else exports["own"]):
                 if name in exports["sizes"]:
                     structs.setdefault(name, {"kind": "class"})["basicsize"] = exports["sizes"][name]
-        exists = bool(exports or declared or import_error or pxd_error)
-        return Reading(sections, exists, bool(declared), import_error, pxd_error)
+        return Reading(sections, bool(exports or declared or pxd_error), bool(declared), "", pxd_error)

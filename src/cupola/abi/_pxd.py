@@ -1,4 +1,4 @@
-"""Reads a module's .pxd file as the compiler of a client would: with Cython itself. Runs in the child."""
+"""Reads a module's .pxd file as the compiler of a client would: with Cython itself. Runs in a child."""
 
 import functools
 import os
@@ -7,7 +7,7 @@ from typing import Any
 
 from Cython.Compiler import Errors, Main, Options
 
-from ._constants import evaluate
+from ._constants import evaluate, expression
 from ._types import Types, fields_of
 
 
@@ -34,7 +34,7 @@ def _members(enum: Any, constants: dict[str, int | str]) -> dict[str, int | str 
     value: int | str | None = -1
     for entry in enum.enum_values:
         if node := entry.value_node:
-            value = evaluate(str(node.get_constant_c_result_code() or node.result()), constants)
+            value = evaluate(expression(node), constants)
         elif enum.visibility == "extern":
             value = None
         else:
@@ -120,6 +120,11 @@ def _read(context: Any, scope: Any, wanted: list[str], as_written: bool) -> dict
             (kind.is_extension_type or kind.is_cpp_class) and (entry.visibility != "extern" or name in moved)
         ):
             found["structs"][str(name)] = _struct(kind, types)
+            if entry.visibility == "extern":
+                found["structs"][str(name)]["extern"] = True
+    for name in wanted:
+        if (entry := scope.entries.get(name)) and entry.is_const and entry.scope is not scope:
+            found["enums"].setdefault("", {})[name] = constants.get(entry.cname)
     return found
 
 

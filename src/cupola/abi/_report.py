@@ -15,8 +15,12 @@ class Finding(NamedTuple):
     name: str
     message: str
 
+    @property
+    def subject(self) -> str:
+        return f"{self.module}.{self.name}" if self.name else self.module
+
     def __str__(self) -> str:
-        return one_line(f"{'.'.join(filter(None, self[:2]))}: {self.message}")
+        return one_line(f"{self.subject}: {self.message}")
 
 
 @dataclass

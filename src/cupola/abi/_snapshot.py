@@ -18,6 +18,7 @@ MAX_DEPTH = 6  # that of the schema, so whatever fits the schema is within it
 _CALL = {"type": str, "optional": [str], "raises": str, "nogil": bool}
 _STRUCT = {
     "kind": str,
+    "extern": bool,
     "base": str,
     "final": bool,
     "basicsize": int,
@@ -148,4 +149,7 @@ def _render(value: Any, shape: Any, indent: str) -> str:
 def encode(module: str, sections: Snapshot) -> bytes:
     """The file's content, which depends on nothing but the ABI."""
     ordered = {section: dict(sorted(sections[section].items())) for section in SECTIONS}
-    return (_render({"version": VERSION, "module": module, **ordered}, _SCHEMA, "") + "\n").encode()
+    content = (_render({"version": VERSION, "module": module, **ordered}, _SCHEMA, "") + "\n").encode()
+    if len(content) > MAX_BYTES:
+        raise Misuse(f"the snapshot of {module} would be over {MAX_BYTES >> 20} MiB; --exclude leaves it out")
+    return content

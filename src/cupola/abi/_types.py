@@ -51,12 +51,8 @@ class Types:
             sizes = ""
             while kind.is_array:
                 sizes += f"[{'' if kind.size is None else evaluate(str(kind.size), self.constants)}]"
-                kind = (
-                    kind.base_type
-                    if self.as_written and kind.base_type.is_typedef
-                    else _plain(kind.base_type)
-                )
-                if kind.is_typedef:
+                kind = kind.base_type if self.as_written else _plain(kind.base_type)
+                if _unqualified(kind).is_typedef:
                     break
             return self.spell(kind) + sizes
         if kind.is_ptr:
@@ -77,7 +73,8 @@ class Types:
         if kind.is_complex:
             return f"{self.spell(kind.real_type)} complex"
         if kind.is_cpp_class and kind.templates:
-            return f"{kind.name}[{self._list(kind.templates)}]"
+            given = [argument for argument in kind.templates if not getattr(argument, "optional", False)]
+            return f"{kind.name}[{self._list(given)}]"
         return self._name(kind)
 
     def _list(self, kinds: Iterable[Any]) -> str:

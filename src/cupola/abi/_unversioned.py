@@ -45,6 +45,11 @@ def _agrees(recorded: str, actual: str) -> bool:
     )
 
 
+def _with_old_numbers(actual: str, recorded: str) -> str:
+    old_names = dict(zip(anonymous_in(actual), anonymous_in(recorded), strict=False))
+    return re.sub(r"\w+", lambda word: old_names.get(word[0], word[0]), actual)
+
+
 def in_todays_words(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The two records, cut down to what the old one tells, and with one spelling where they agree."""
     methods = {method["name"].removeprefix("__pyx_fuse_0") for method in new.get("methods", ())}
@@ -52,8 +57,7 @@ def in_todays_words(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str,
     before = []
     for spelling, name in old["fields"]:
         if name in actual and _agrees(spelling, actual[name]):
-            numbers = dict(zip(anonymous_in(actual[name]), anonymous_in(spelling), strict=False))
-            before.append([re.sub(r"\w+", lambda m: numbers.get(m[0], m[0]), actual[name]), name])  # noqa: B023
+            before.append([_with_old_numbers(actual[name], spelling), name])
         elif name and name not in methods:
             before.append([spelling, name])
     named = {name for _, name in before}
@@ -64,4 +68,5 @@ def in_todays_words(old: dict[str, Any], new: dict[str, Any]) -> tuple[dict[str,
             unnamed -= 1
         else:
             after.append([spelling, name])
-    return {"kind": new["kind"], "fields": before}, {"kind": new["kind"], "fields": after}
+    shared = {"kind": new["kind"], "extern": new.get("extern", False)}
+    return {**shared, "fields": before}, {**shared, "fields": after}

@@ -48,10 +48,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             add("--force", action="store_true", help="replace the snapshots that DIR holds")
         add("--json", dest="as_json", action="store_true", help="print the result as JSON")
         repeated: dict[str, Any] = {"action": "append", "default": []}
-        add("--exclude", metavar="PATTERN", help="leave out these modules, as in '*._*'", **repeated)
+        add("--exclude", metavar="PATTERN", help="leave out modules or names, as in '*._*'", **repeated)
         add("-I", "--include", metavar="FOLDER", type=_folder, help="look for .pxd files here", **repeated)
         add("-E", "--define", metavar="NAME=VALUE", type=_definition, help="for IF in .pxd files", **repeated)
-        add("--timeout", metavar="SECONDS", type=_seconds, default=60, help="for each module (default: 60)")
+        add("--timeout", metavar="SECONDS", type=_seconds, default=60, help="for each import (default: 60)")
 
 
 def _count(items: list[Any], noun: str) -> str:
