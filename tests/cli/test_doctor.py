@@ -148,6 +148,17 @@ def test_the_text_is_plain_and_survives_an_ascii_terminal(tmp_path):
     assert "\x1b" not in done.stdout and done.stdout.endswith("Kernels can't run on a GPU.\n")
 
 
+def test_it_says_whose_modules_the_cuda_names_are(machine):
+    assert examine(machine)["cuda_names"] == {"served_by": None, "through": None, "upstream": {}}
+    write(machine.site / "cuda_core-0.7.0.dist-info/METADATA", b"Name: cuda-core\nVersion: 0.7.0\n")
+    assert "cuda.*     NVIDIA's cuda-core 0.7.0;" in machine.run(DOCTOR, check=False).stdout
+    under_run = DOCTOR.replace("['doctor'", "['run', '-m', 'cupola', 'doctor'")
+    assert (
+        "Cupola, through `cupola run`, in place of cuda-core 0.7.0"
+        in machine.run(under_run, check=False).stdout
+    )
+
+
 def test_the_test_kernel_runs_on_the_cpu_device():
     assert child.ask(["kernel"], driver="cpu") == {"kernel": {"ran": True}}
 
