@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from .._base import backrefs
+from .._base.checks import InvalidValueError
 from .._base.driver import driver, primary_context
 from .._base.enums import WorkqueueSharingScopeType
 from .._base.options import as_options
@@ -27,7 +28,8 @@ _SCOPES = list(WorkqueueSharingScopeType)  # in the order of CUdevWorkqueueConfi
 class SMResourceOptions:
     """How to split. `count` has a size for each group, or is one size; None or 0 leaves it to the driver.
 
-    The other fields have one value for all groups or one for each, and need a driver for CUDA 13.1.
+    The other fields have one value for all groups or one for each. Before CUDA 13.1 the two counts are
+    refused, and `backfill` has no effect.
     """
 
     count: int | Sequence[int] | None = None
@@ -87,7 +89,7 @@ class SMResource(_Share):
         """Disjoint groups, and the rest. Sizes are rounded up. A dry run's results cannot make a context."""
         groups = _groups(as_options(SMResourceOptions, options))
         if (asked := sum(group[0] for group in groups)) > self.sm_count:
-            raise ValueError(f"{asked} multiprocessors were asked for, but there are {self.sm_count}")
+            raise InvalidValueError(f"{asked} multiprocessors were asked for, but there are {self.sm_count}")
         split = _split_into_groups if _has_groups() else _split_equally
         *made, rest = (self._adopt(self._device, part, dry_run) for part in split(self._struct, groups))
         return list(made), rest
@@ -127,11 +129,11 @@ def _split_into_groups(whole: Any, groups: list[tuple[int, ...]]) -> list[Any]:
 
 
 def _split_equally(whole: Any, groups: list[tuple[int, ...]]) -> list[Any]:
-    if len(set(groups)) > 1 or any(groups[0][1:]):
-        raise RuntimeError("before CUDA 13.1, a split takes only `count`, and the same for every group")
+    if len(set(groups)) > 1 or any(groups[0][1:3]):
+        raise RuntimeError("before CUDA 13.1, a split takes no coscheduled counts, and makes equal groups")
     made, count, rest = driver.cuDevSmResourceSplitByCount(len(groups), whole, 0, groups[0][0])
     if count < len(groups):
-        raise ValueError(f"there is room for {count} groups of {groups[0][0]}, not {len(groups)}")
+        raise InvalidValueError(f"there is room for {count} groups of {groups[0][0]}, not {len(groups)}")
     return [*made, rest]
 
 
