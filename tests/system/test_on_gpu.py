@@ -57,7 +57,6 @@ def test_every_read_only_property_agrees_with_upstream(device):
             unexplained.append(f"{path}: {mine} is far from {theirs}")
     assert not unexplained, "\n".join(unexplained)
     assert exact > 200
-    print(f"{len(ours)} answers, of which {exact} are values equal to upstream's")
 
 
 def test_this_process_is_listed_as_upstream_lists_it(device):
@@ -80,7 +79,7 @@ def test_the_reasons_for_low_clocks_agree_with_upstream_when_they_stand_still():
     assert any(ours.current_clock_event_reasons == theirs.current_clock_event_reasons for _ in range(20))
 
 
-def test_memory_adds_up_and_covers_cudas(device):
+def test_the_kinds_of_memory_add_up(device):
     memory = device.to_system_device().memory_info
     assert memory.used + memory.free + memory.reserved == pytest.approx(memory.total, abs=2**21)
     assert memory.used > 0
@@ -111,20 +110,18 @@ def test_nvml_has_every_gpu_and_loads_no_cuda_when_cuda_is_given_none():
 
 
 def test_waits_time_out_as_upstreams_do():
-    def outcomes(module):
-        survey = Survey(module)
-        for events in (
-            module.Device(index=0).register_events("xid_critical_error"),
-            module.register_events("bind"),
-        ):
+    code = """
+        import importlib, sys
+        system = importlib.import_module(sys.argv[1] + ".core.system")
+        for events in system.Device(index=0).register_events("xid_critical_error"), system.register_events("bind"):
             for timeout in 0, 150:
-                survey.read(f"{type(events).__name__} {timeout}", lambda e=events, t=timeout: e.wait(t))
-        return survey.found
-
-    ours, theirs = outcomes(system), outcomes(upstream)
-    assert ours.keys() == theirs.keys()
-    assert all(agrees(ours[path], theirs[path]) for path in theirs), (ours, theirs)
-    assert ours["DeviceEvents 150"][0] == ours["RegisteredSystemEvents 150"][0] == "NvmlTimeoutError"
+                try:
+                    print(len(events.wait(timeout)))
+                except system.TimeoutError:
+                    print("timeout")
+    """
+    ours, theirs = (run_python(code, package).stdout.split() for package in ("cupola", "cuda"))
+    assert ours == theirs == ["timeout", "timeout", "0", "timeout"]
 
 
 def test_a_forked_child_can_make_a_device():

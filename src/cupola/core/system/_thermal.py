@@ -61,7 +61,7 @@ class Temperature(Part):
             return int(nvml.device_get_temperature(self._handle, _GPU_SENSOR))
 
     def get_threshold(self, threshold_type: TemperatureThresholds | str) -> int:
-        """One limit. From Ada on, those for heat are deprecated for the fields `FieldId.DEV_TEMPERATURE_*`."""
+        """One limit. From Ada on, the fields `FieldId.DEV_TEMPERATURE_*` replace the first four."""
         number = _THRESHOLDS.number(threshold_type)
         if threshold_type in _MOVED_TO_FIELDS and self._device.arch >= DeviceArch.ADA:
             warnings.warn(

@@ -175,7 +175,7 @@ def failure(function: str | None, number: int, first_argument: object = None) ->
     error = _by_name.get(name.removeprefix("ERROR_").replace("_", ""), NvmlError)(number, function)
     if isinstance(error, UninitializedError):
         error.add_note(
-            "NVML must be started in each process, also after a fork: call init_v2(), or make a new system.Device."
+            "Start NVML in each process, also after a fork: call init_v2(), or make a system.Device."
         )
     return error
 
