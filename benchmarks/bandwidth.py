@@ -25,16 +25,17 @@ TARGET = 1.02
 def run(rounds: int) -> Iterator[Figure]:
     device = Device()
     device.set_current()
-    in_c = _build()
+    copies = _build()
     with device.create_stream() as stream, PinnedMemoryResource() as pinned:
         for size in SIZES:
             with pinned.allocate(size, stream=stream) as host, device.allocate(size, stream=stream) as memory:
                 for direction, source, target in ("to", host, memory), ("from", memory, host):
                     count = TOTAL // size
+                    arguments = target.handle, source.handle, size, count, source is host, int(stream.handle)
                     ours, theirs = _medians(
                         min(rounds, MOST_ROUNDS),
                         partial(_in_python, target, source, count, stream),
-                        partial(_in_c, in_c, target, source, count, stream),
+                        partial(_in_c, copies, arguments),
                     )
                     name = f"pinned copies of {size // MIB} MiB {direction} the device"
                     name += f" (C: {TOTAL / theirs / 1e9:.1f} GB/s)"
@@ -48,9 +49,8 @@ def _in_python(target: Buffer, source: Buffer, count: int, stream: Stream) -> No
     stream.sync()
 
 
-def _in_c(copies: Any, target: Buffer, source: Buffer, count: int, stream: Stream) -> None:
-    is_upload = target.device_id >= 0
-    if status := copies(target.handle, source.handle, source.size, count, is_upload, int(stream.handle)):
+def _in_c(copies: Any, arguments: tuple[int, ...]) -> None:
+    if status := copies(*arguments):
         raise RuntimeError(f"a copy in C failed with status {status}")
 
 

@@ -109,9 +109,11 @@ def test_advice_reads_back(device, buffer):
     for value in True, False:
         buffer.read_mostly = value
         assert buffer.read_mostly is value
-    for location in device, Host(), Host(0), None:
+    for location in device, Host(), None:
         buffer.preferred_location = location
         assert buffer.preferred_location is location
+    buffer.preferred_location = Host(0)
+    assert buffer.preferred_location in (Host(0), Host())  # a driver may not tell the host's nodes apart
 
 
 def test_advice_on_a_slice_is_for_its_pages_alone(device, buffer):

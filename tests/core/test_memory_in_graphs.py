@@ -7,10 +7,14 @@ import pytest
 from support import download, upload
 
 from cupola.bindings.checked import driver
-from cupola.core import DeviceMemoryResource, LegacyPinnedMemoryResource, VirtualMemoryResource
+from cupola.core import (
+    CUDAError,
+    DeviceMemoryResource,
+    LegacyPinnedMemoryResource,
+    ManagedBuffer,
+    VirtualMemoryResource,
+)
 from cupola.core.utils import CopyOptions, copy_batch
-
-pytestmark = pytest.mark.gpu
 
 
 @contextlib.contextmanager
@@ -32,12 +36,14 @@ def test_what_a_graph_cannot_hold_is_refused_and_the_capture_goes_on(device, str
     array = np.arange(8, dtype=np.uint8)
     source, target = upload(stream, array), upload(stream, 0 * array)
     virtual = VirtualMemoryResource(device).allocate(1, stream=stream)
+    managed = ManagedBuffer.from_handle(driver.cuMemAllocManaged(8, 1), 8)
     with captured_and_run(stream):
         for call, error in (
             (lambda: source.copy_to(array, stream=stream), RuntimeError),
             (lambda: source.copy_from(array, stream=stream), RuntimeError),
             (lambda: source.copy_to(target, stream=stream, options=CopyOptions()), TypeError),
             (lambda: copy_batch(stream, [source], [target]), TypeError),
+            (lambda: managed.prefetch(device, stream=stream), CUDAError),
             (virtual.close, RuntimeError),
         ):
             with pytest.raises(error, match="capture"):
@@ -45,6 +51,7 @@ def test_what_a_graph_cannot_hold_is_refused_and_the_capture_goes_on(device, str
         source[:4].copy_to(target[4:], stream=stream)
     assert download(stream, target, np.uint8).tolist() == [0, 0, 0, 0, 0, 1, 2, 3]
     assert not virtual.is_closed
+    driver.cuMemFree(managed.handle)
 
 
 def test_looking_after_pools_and_exporting_spoil_no_capture(device, stream):

@@ -135,15 +135,16 @@ def test_an_import_outlives_the_closing_of_its_pool(pools, stream):
 
 def test_a_forged_descriptor_is_refused_and_spoils_nothing(pools, stream):
     buffer = filled(pools[0], stream)
-    rebuild, (payload, size) = buffer.ipc_descriptor.__reduce__()
-    for arguments in (payload[:-1], size), (payload.hex(), size), (payload, -1):
+    rebuild, (payload, checksum, size) = buffer.ipc_descriptor.__reduce__()
+    altered = payload[:36] + b"\1" + payload[37:]
+    for content, claimed in (payload[:-1], size), (payload.hex(), size), (altered, size), (payload, -1):
         with pytest.raises(ValueError, match="IPC descriptor"):
-            rebuild(*arguments)
+            rebuild(content, checksum, claimed)
     imports = []
     for _ in range(2):
         with pytest.raises(ValueError, match="says 101 bytes, but the memory has 100"):
-            Buffer.from_ipc_descriptor(pools[1], rebuild(payload, 101), stream=stream)
-        imports.append(Buffer.from_ipc_descriptor(pools[1], rebuild(payload, 60), stream=stream))
+            Buffer.from_ipc_descriptor(pools[1], rebuild(payload, checksum, 101), stream=stream)
+        imports.append(Buffer.from_ipc_descriptor(pools[1], rebuild(payload, checksum, 60), stream=stream))
         assert download(stream, imports[0], np.uint8).tolist() == [7] * 60
 
 

@@ -63,21 +63,22 @@ def test_a_buffer_is_rounded_up_usable_and_unmapped_on_close(resource, stream):
 
 @pytest.mark.parametrize("has_room", [True, False])
 def test_a_grown_buffer_shares_the_memory_of_the_first(device, stream, has_room):
-    start = free_addresses(32 * STEP)
+    size = 32 * STEP  # a driver heeds a hint only for a range that is large enough
+    start = free_addresses(8 * size)
     resource = VirtualMemoryResource(device, {"addr_hint": start})
-    first = resource.allocate(STEP, stream=stream)
-    obstacle = None if has_room else VirtualMemoryResource(device, {"addr_hint": start + STEP}).allocate(1)
-    assert first.handle == start and (has_room or obstacle.handle == start + STEP)
-    grown = resource.modify_allocation(first, 2 * STEP + 1)
-    assert (grown.size, first.size, grown.handle == start) == (3 * STEP, STEP, has_room)
-    data = np.arange(3 * STEP // 4, dtype=np.int32)
-    grown.copy_from(data, stream=stream)
-    np.testing.assert_array_equal(download(stream, first, np.int32), data[: STEP // 4])
+    first = resource.allocate(size, stream=stream)
+    obstacle = None if has_room else VirtualMemoryResource(device, {"addr_hint": start + size}).allocate(size)
+    assert first.handle == start and (has_room or obstacle.handle == start + size)
+    grown = resource.modify_allocation(first, 2 * size - 1)
+    assert (grown.size, first.size, grown.handle == start) == (2 * size, size, has_room)
+    data, seam = np.arange(8, dtype=np.int32), slice(size - 16, size + 16)
+    grown[seam].copy_from(data, stream=stream)
+    np.testing.assert_array_equal(download(stream, first[seam], np.int32), data[:4])
     first.close()
-    again, address = resource.modify_allocation(grown, 4 * STEP), grown.handle
+    again, address = resource.modify_allocation(grown, 3 * size), grown.handle
     grown.close()
-    np.testing.assert_array_equal(download(stream, again[: 3 * STEP], np.int32), data)
-    addresses = [start, address, address + STEP, again.handle + 3 * STEP]
+    np.testing.assert_array_equal(download(stream, again[seam], np.int32), data)
+    addresses = [start, address, address + size, again.handle + 2 * size]
     del again
     assert not any(map(is_mapped, addresses))
 

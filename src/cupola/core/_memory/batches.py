@@ -98,6 +98,8 @@ def prefetch_batch(
     with using(stream, *buffers):
         addresses, sizes = _managed_ranges(buffers)
         places = [place for place, buffer in zip(places, buffers, strict=True) if buffer._size]
+        if is_capturing(stream):
+            raise CUDAError("the driver cannot queue a prefetch on a stream that is being captured")
         if len(sizes) > 1 and _has_batches() and not _why_no_batch(stream):
             driver.cuMemPrefetchBatchAsync(addresses, sizes, *_places(places), 0, stream._address)
         else:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ...bindings import driver as raw_driver
 from .._base.driver import driver
 from .._streams.stream import Stream
 
@@ -18,9 +17,8 @@ def is_capturing(stream: Stream) -> bool:
 @contextmanager
 def beside_captures() -> Iterator[None]:
     """For calls that queue nothing, but that would spoil any thread's capture in the global mode."""
-    status, before = raw_driver.cuThreadExchangeStreamCaptureMode(_RELAXED)
+    before = driver.cuThreadExchangeStreamCaptureMode(_RELAXED)
     try:
         yield
     finally:
-        if not status:
-            driver.cuThreadExchangeStreamCaptureMode(before)
+        driver.cuThreadExchangeStreamCaptureMode(before)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+import zlib
 from multiprocessing import reduction
 from typing import Any
 from uuid import UUID, uuid4
@@ -101,6 +102,8 @@ class IPCBufferDescriptor(Made):
 
 
 class _PoolDescriptor(IPCBufferDescriptor):
+    """The payload is the driver's, which trusts it: a damaged one can crash the process."""
+
     _payload: bytes
 
     def __eq__(self, other: object) -> bool:
@@ -110,12 +113,16 @@ class _PoolDescriptor(IPCBufferDescriptor):
         return hash(self._payload)
 
     def __reduce__(self) -> tuple[Any, ...]:  # type: ignore[override]
-        return _describe, (self._payload, self._size)
+        return _receive_descriptor, (self._payload, zlib.crc32(self._payload), self._size)
+
+
+def _receive_descriptor(payload: bytes, checksum: int, size: int) -> _PoolDescriptor:
+    if not isinstance(payload, bytes) or len(payload) != _PAYLOAD_BYTES or zlib.crc32(payload) != checksum:
+        raise ValueError("this IPC descriptor was damaged on its way")
+    return _describe(payload, size)
 
 
 def _describe(payload: bytes, size: int) -> _PoolDescriptor:
-    if not isinstance(payload, bytes) or len(payload) != _PAYLOAD_BYTES:
-        raise ValueError(f"this IPC descriptor is damaged: its payload must be {_PAYLOAD_BYTES} bytes")
     made = object.__new__(_PoolDescriptor)
     made._payload, made._size = payload, as_size(size, "an IPC descriptor's size")
     return made
@@ -184,7 +191,6 @@ def import_buffer(pool: ShareablePool, descriptor: Any, stream: Stream) -> Buffe
         raise TypeError(f"a pool imports the descriptor of a pool's buffer, not {type(descriptor).__name__}")
     if not pool.is_mapped:
         raise CUDAError("this pool is the one that exports; import with one from from_allocation_handle()")
-    descriptor = _describe(descriptor._payload, descriptor._size)
     with using(stream), using(pool), beside_captures():
         with _lock:
             mapping = _mappings.setdefault((pool._address, descriptor._payload), _Mapping())
