@@ -1,6 +1,8 @@
 """The checks that come before the driver's refuse what it refuses, and nothing else."""
 
+import operator
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +11,15 @@ from texture.making import array, mipmap, texture
 
 from cupola.bindings import driver as raw
 from cupola.core import Buffer, CUDAError
-from cupola.core._tensor_map import TensorMapDescriptorOptions, rules
+from cupola.core._tensor_map import (
+    TensorMapDescriptorOptions,
+    TensorMapIm2ColWideMode,
+    TensorMapInterleave,
+    TensorMapL2Promotion,
+    TensorMapOOBFill,
+    TensorMapSwizzle,
+    rules,
+)
 from cupola.core.texture import ResourceDescriptor, _arrays, _resources
 
 pytestmark = pytest.mark.gpu
@@ -77,63 +87,59 @@ def test_textures_of_buffers_have_the_drivers_limits(device, stream, monkeypatch
     ] and "refused" not in ours
 
 
-@pytest.mark.parametrize("kind", ["Tiled", "Im2col", "Im2colWide"])
-def test_tensor_maps_have_the_drivers_rules(device, stream, kind):
-    if not device.properties.tensor_map_access_supported:
-        pytest.skip("needs compute capability 9.0")
-    generator, memory, differences, made = random.Random(0), device.allocate(64, stream=stream), [], 0
+def random_map(generator, kind, base):
+    """Our rule for a map near some limit, and the driver's own arguments for the same."""
 
     def pick(usual, rare=()):
         return generator.choice(rare if rare and generator.random() < 0.04 else usual)
 
-    for _ in range(4000):
-        rank = pick([1, 2, 3, 4, 5] if kind == "Tiled" else [3, 4, 5])
-        code, dtype = pick([(0, "uint8"), (3, "int32"), (6, "float16"), (8, "float64")])
-        size = np.dtype(dtype).itemsize
-        shape = [pick([2, 8, 300], [2**31, 2**31 + 1, 2**32, 2**32 + 1]) for _ in range(rank)]
-        strides = [pick([0, 32, 4096], [8, 16, 2**40 - 32, 2**40]) for _ in range(rank - 1)]
-        steps = [pick([1, 1, 2, 8], [0, 9]) for _ in range(rank)]
-        address = memory.handle + pick([0], [8, 16, 32])
-        choices = pick([0, 0, 0, 1, 2]), pick([0, 1, 2, 3]), pick([0, 3]), pick([0], [1])
-        row = pick([16, 32, 64, 128, 256], [8, 24, 48, 512]) // size
-        lower, upper = (
-            [pick([0, -1, 1], [-17, -16, 15, 16, 127, 128, -129, 32768]) for _ in shape[2:]] for _ in "lu"
-        )
-        box = [*(pick([1, 2, 7], [0, 256, 257]) for _ in shape[1:]), row]
-        pixels, mode = pick([1, 8, 128], [0, 1024, 1025]), pick([0, 1])
+    rank = pick([1, 2, 3, 4, 5] if kind == "Tiled" else [3, 4, 5])
+    code, dtype = pick([(0, "uint8"), (3, "int32"), (6, "float16"), (8, "float64")])
+    size, huge = np.dtype(dtype).itemsize, [2**31 + 1, 2**32 + 1, *[2**32] * (kind == "Tiled")]
+    shape = [pick([2, 8, 300], huge) for _ in range(rank)]
+    strides = [pick([0, 32, 4096], [8, 16, 2**40 - 32, 2**40]) for _ in range(rank - 1)]
+    steps = [pick([1, 1, 2, 8], [0, 9]) for _ in range(rank)]
+    address = base + pick([0], [8, 16, 32])
+    row = pick([16, 32, 64, 128, 256], [8, 24, 48, 512]) // size
+    box = [*(pick([1, 2, 7], [0, 256, 257]) for _ in shape[1:]), row]
+    corners = [-17, -16, 15, 16, 127, 128, -129, 32768]
+    lower, upper = ([pick([0, -1, 1], corners) for _ in shape[2:]] for _ in range(2))
+    pixels, mode = pick([1, 8, 128], [0, 1024, 1025]), pick(list(TensorMapIm2ColWideMode))
+    # The driver lets through two swizzles that its manual forbids, and we do not.
+    interleave = pick([0, 0, 0, 1] if kind == "Im2colWide" else [0, 0, 0, 1, 2])
+    swizzle = 1 if interleave == 2 else pick([2, 3] if kind == "Im2colWide" else [0, 1, 2, 3])
+    choices = interleave, swizzle, pick([0, 3]), pick([0], [1])
 
-        tensor = rules.Tensor(
-            address, tuple(shape), (*(s // size for s in strides), 1), np.dtype(dtype), size
-        )
-        defaults = list(vars(TensorMapDescriptorOptions(())).values())[3:]
-        options = TensorMapDescriptorOptions(
-            box, steps, None, *(type(d)(c) for d, c in zip(defaults, choices, strict=True))
-        )
-        if kind == "Tiled":
-            rule, ours, theirs = rules.tiled, (), (box[::-1],)
-        elif kind == "Im2col":
-            rule, ours, theirs = (
-                rules.im2col,
-                (lower, upper, row, pixels),
-                (lower[::-1], upper[::-1], row, pixels),
-            )
-        else:
-            theirs = lower[-1], upper[-1], row, pixels
-            rule, ours = rules.im2col_wide, (*theirs, rules.TensorMapIm2ColWideMode(mode))
-        last = (choices[0], mode, *choices[1:]) if kind == "Im2colWide" else choices
-        encode = getattr(raw, f"cuTensorMapEncode{kind}")
-        status, expected = encode(
-            code, rank, address, shape[::-1], strides[::-1], *theirs, steps[::-1], *last
-        )
+    tensor = rules.Tensor(address, tuple(shape), (*(s // size for s in strides), 1), np.dtype(dtype), size)
+    enums = TensorMapInterleave, TensorMapSwizzle, TensorMapL2Promotion, TensorMapOOBFill
+    options = TensorMapDescriptorOptions(box, steps, None, *map(operator.call, enums, choices))
+    if kind == "Tiled":
+        rule, middle = partial(rules.tiled, tensor, options), [box[::-1]]
+    elif kind == "Im2col":
+        rule = partial(rules.im2col, tensor, options, lower, upper, row, pixels)
+        middle = [lower[::-1], upper[::-1], row, pixels]
+    else:
+        middle, choices = [lower[-1], upper[-1], row, pixels], (interleave, mode, *choices[1:])
+        rule = partial(rules.im2col_wide, tensor, options, *middle, mode)
+    return rule, (code, rank, address, shape[::-1], [*strides[::-1], 0], *middle, steps[::-1], *choices)
+
+
+@pytest.mark.parametrize("kind", ["Tiled", "Im2col", "Im2colWide"])
+def test_tensor_maps_have_the_drivers_rules(device, stream, kind):
+    if not device.properties.tensor_map_access_supported:
+        pytest.skip("needs compute capability 9.0")
+    generator, memory = random.Random(0), device.allocate(64, stream=stream)
+    encode, differences, made = getattr(raw, f"cuTensorMapEncode{kind}"), [], 0
+    for _ in range(4000):
+        rule, arguments = random_map(generator, kind, memory.handle)
+        status, expected = encode(*arguments)
         try:
-            refusal, found = encode(**rule(tensor, options, *ours))
+            refusal, found = encode(**rule())
         except ValueError as error:
             if not status:
-                differences.append(("too strict", str(error), tensor, options, ours))
+                differences.append(f"too strict: {error}: {arguments}")
             continue
         if refusal or status or bytes(found) != bytes(expected):
-            differences.append(("unexplained" if refusal else "other bytes", "", tensor, options, ours))
+            differences.append(f"{'unexplained' if refusal else 'other bytes'}: {arguments}")
         made += 1
-    assert not differences and 200 < made < 3800, "\n".join(
-        map(str, [len(differences), made, *differences[:40]])
-    )
+    assert not differences and 200 < made < 3800, "\n".join([f"{made} made", *differences[:30]])

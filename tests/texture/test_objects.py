@@ -93,7 +93,6 @@ def test_options_reach_the_driver():
         mipmap_level_bias=0.5,
         min_mipmap_level_clamp=1,
         max_mipmap_level_clamp=np.float32(2),
-        border_color=np.array([0.25, 0.5, 0.75, 1]),
     )
     found = driver.cuTexObjectGetTextureDesc(made.handle)
     assert [mode.name.rpartition("_")[2] for mode in found.addressMode] == ["WRAP", "BORDER", "BORDER"]
@@ -103,7 +102,16 @@ def test_options_reach_the_driver():
     )
     assert found.flags == driver.CU_TRSF_NORMALIZED_COORDINATES | driver.CU_TRSF_SRGB
     assert (found.mipmapLevelBias, found.minMipmapLevelClamp, found.maxMipmapLevelClamp) == (0.5, 1, 2)
-    assert (found.maxAnisotropy, list(found.borderColor)) == (4, [0.25, 0.5, 0.75, 1])
+    assert found.maxAnisotropy == 4
+
+
+@pytest.mark.cpu_device
+@pytest.mark.parametrize("format", ["float32", "int32"])
+def test_the_border_has_the_type_that_the_texture_gives(format):
+    colour = np.array([1, -2, -(2**23) + 1, 0], format)
+    made = texture(array(format=format), address_mode="border", border_color=colour)
+    found = driver.cuTexObjectGetTextureDesc(made.handle)
+    assert colour.tobytes() in bytes(found) and np.float32(found.borderColor[0]).view(format) == 1
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ extern "C" __global__ void name(const __grid_constant__ Map map, int4 at, short2
     for (int i = 0; i < size; i++)                                                                     \
         out[i] = done ? tile[i] : 0;                                                                   \
 }
+LOAD(load1, "1d.shared::cluster.global", "[%1, {%3}], [%2]")
 LOAD(load2, "2d.shared::cluster.global", "[%1, {%3, %4}], [%2]")
 LOAD(load3, "3d.shared::cluster.global", "[%1, {%3, %4, %5}], [%2]")
 LOAD(load4, "4d.shared::cluster.global.im2col", "[%1, {%3, %4, %5, %6}], [%2], {%7, %8}")
@@ -55,7 +56,7 @@ def load(stream, tiles, start, like, tap=(0, 0), on=None):
         stream.device.allocate(like.nbytes, stream=stream),
         compiled(SOURCE).get_kernel(f"load{len(start)}"),
     )
-    launch(on or stream, ONE_THREAD, kernel, tiles, (*start[::-1], 0, 0)[:4], tap[::-1], like.nbytes, out)
+    launch(on or stream, ONE_THREAD, kernel, tiles, (*start[::-1], 0, 0, 0)[:4], tap[::-1], like.nbytes, out)
     return out if on else download(stream, out, like.dtype).reshape(like.shape)
 
 
@@ -71,6 +72,13 @@ def test_a_tile_of_each_dtype_is_loaded_from_padded_rows(stream, dtype):
     tiles = on_device(stream, values, (5, 7, 40)).as_tensor_map((2, 4, 16))
     expected = np.pad(values[3:5, 4:7, 32:40], ((0, 0), (0, 1), (0, 8)))
     assert np.array_equal(load(stream, tiles, (3, 4, 32), expected), expected)
+
+
+def test_a_tensor_may_have_one_axis(stream):
+    values = counting(100)
+    assert np.array_equal(
+        load(stream, on_device(stream, values).as_tensor_map((32,)), (8,), values[:32]), values[8:40]
+    )
 
 
 def test_element_strides_skip_rows_and_the_outside_can_be_nan(stream):

@@ -100,8 +100,8 @@ def im2col(
     count, limit = len(tensor.shape) - 2, 1 << _CORNER_BITS[len(tensor.shape)] - 1
     lower = _for_each_axis("pixel_box_lower_corner", lower, count)
     upper = _for_each_axis("pixel_box_upper_corner", upper, count)
-    for axis in range(count):
-        _check_corners(tensor, axis + 1, lower[axis], upper[axis], limit)
+    for index, axis in enumerate(_spatial_axes(tensor, options)):
+        _check_corners(tensor, axis, lower[index], upper[index], limit)
     corners = {"pixelBoxLowerCorner": lower[::-1], "pixelBoxUpperCorner": upper[::-1]}
     return {**_column(tensor, options, channels, pixels), **corners}
 
@@ -117,11 +117,9 @@ def im2col_wide(
 ) -> dict[str, Any]:
     _check_rank(tensor, "an im2col map", least=3)
     lower, upper = whole("pixel_box_lower_corner_width", lower), whole("pixel_box_upper_corner_width", upper)
-    _check_corners(tensor, len(tensor.shape) - 2, lower, upper, 1 << 15)
+    _check_corners(tensor, _spatial_axes(tensor, options)[-1], lower, upper, 1 << 15)
     if options.swizzle not in (TensorMapSwizzle.SWIZZLE_64B, TensorMapSwizzle.SWIZZLE_128B):
         raise InvalidValueError("a wide im2col map needs a swizzle of 64 or 128 bytes")
-    if mode == TensorMapIm2ColWideMode.W128:
-        pixels = 128  # whatever was given
     corners = {"pixelBoxLowerCornerWidth": lower, "pixelBoxUpperCornerWidth": upper}
     return {**_column(tensor, options, channels, pixels), **corners, "mode": mode.value}
 
@@ -190,7 +188,7 @@ def _outer_strides(tensor: Tensor, step: int) -> list[int]:
             raise InvalidValueError(
                 f"the stride of axis {axis} must be a multiple of {step} bytes, not {stride}; pad the rows"
             )
-    return strides[::-1]
+    return strides[::-1] or [0]  # the driver refuses a null list, even for a tensor of one axis
 
 
 def _check_row(name: str, length: int, tensor: Tensor, options: TensorMapDescriptorOptions) -> None:
@@ -204,12 +202,19 @@ def _check_row(name: str, length: int, tensor: Tensor, options: TensorMapDescrip
         )
 
 
+def _spatial_axes(tensor: Tensor, options: TensorMapDescriptorOptions) -> range:
+    """The channels come last, but second when they are interleaved."""
+    return range(2, len(tensor.shape)) if options.interleave else range(1, len(tensor.shape) - 1)
+
+
 def _check_corners(tensor: Tensor, axis: int, lower: int, upper: int, limit: int) -> None:
     corners = f"on axis {axis} the corners of the pixel box are {lower} and {upper}"
     if not (-limit <= lower < limit and -limit <= upper < limit):
         raise InvalidValueError(f"{corners}, but they must be {-limit} to {limit - 1}")
     if tensor.shape[axis] + upper <= lower:
         raise InvalidValueError(f"{corners}, which leaves none of its {tensor.shape[axis]} pixels")
+    if tensor.shape[axis] + upper >= 2**31:
+        raise InvalidValueError(f"{corners}, so that it ends past 2**31 pixels")
 
 
 def _column(
