@@ -116,7 +116,12 @@ def test_the_timeout_and_every_form_of_uuid_reach_the_driver(fake):
     process.checkpoint()
     struct = driver.CUuuid()
     struct.bytes = ids[3].bytes
-    process.restore({str(ids[0]): f"GPU-{ids[1]}", ids[2]: struct})
+    mapping = {str(ids[0]): f"GPU-{ids[1]}", ids[2]: struct}
+    if driver.CUDA_VERSION < 13000:
+        with pytest.raises(RuntimeError, match="needs CUDA 13"):
+            process.restore(mapping)
+        return
+    process.restore(mapping)
     found = [side.bytes for pair in fake.arguments.gpuPairs for side in (pair.oldUuid, pair.newUuid)]
     assert fake.arguments.gpuPairsCount == 2 and found == [one.bytes for one in ids]
 
