@@ -6,6 +6,7 @@ import pathlib
 import shutil
 import sysconfig
 
+import cuda.bindings
 import pytest
 from dropin import everything
 from dropin.running import ROOT, cupola_run, python, start
@@ -15,11 +16,12 @@ from cupola.pathfinder import _line, find_nvidia_header_directory
 
 HERE = pathlib.Path(__file__).parent
 LINE_12 = pathlib.Path(os.environ.get("CUPOLA_TEST_LINE_12") or ROOT / ".venv" / "line12")
+UPSTREAM = pathlib.Path(cuda.bindings.__file__).parents[2]
 needs_cxx = pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
 
 
 def compile_c(source, output):
-    folders = [sysconfig.get_path("include"), find_nvidia_header_directory("cudart")]
+    folders = [sysconfig.get_path("include"), *map(find_nvidia_header_directory, ("cudart", "nvcc"))]
     compiler = "c++" if source.suffix == ".cpp" else "cc"
     start(compiler, "-shared", "-fPIC", "-w", *(f"-I{folder}" for folder in folders), source, "-o", output)
 
@@ -97,7 +99,7 @@ def check_the_runtime(folder):
 
 @needs_cxx
 def test_a_binary_built_against_upstream_launches_a_kernel(tmp_path, fake_driver):
-    used = build(tmp_path, HERE / "client.pyx", ".cpp", python)
+    used = build(tmp_path, HERE / "client.pyx", ".cpp", python, "-I", UPSTREAM)
     assert used and not any("_pxd" in path for path in used)
     check_a_launch(tmp_path)
     check_the_calls(tmp_path, fake_driver)

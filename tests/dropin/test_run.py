@@ -74,4 +74,6 @@ def test_an_option_that_would_leave_upstream_in_force_is_refused(words, flag, ca
 @pytest.mark.parametrize("words", ["-Werror::ImportWarning x.py -I", "-mSome -E", "-c -I", "- -S", "-- -I"])
 def test_such_letters_elsewhere_are_left_alone(words, monkeypatch):
     monkeypatch.setattr("os.execve", lambda _, command, __: sys.exit(command[1:]))
-    assert pytest.raises(SystemExit, main, ["run", *words.split()]).value.code == words.split()
+    with pytest.raises(SystemExit) as started:
+        main(["run", *words.split()])
+    assert started.value.code == words.split()

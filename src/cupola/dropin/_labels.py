@@ -32,6 +32,7 @@ def apply(module: str) -> None:
         import_module("cuda.pathfinder")
     elif module == "cuda.bindings":
         classes = [import_module("cupola.bindings.driver").CUstream]
+        vars(import_module("cupola.bindings"))["_missing_runtime_functions_give_a_status"] = True
     elif module == "cuda.pathfinder":
         classes = [cls for cls in vars(import_module("cupola.pathfinder")).values() if isinstance(cls, type)]
     for cls in classes:
