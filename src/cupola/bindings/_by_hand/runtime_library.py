@@ -5,8 +5,10 @@ instance, a failed call of ours would fail PyTorch's next one. So we load a copy
 and memory belong to the driver, and are shared as ever.
 """
 
+import ctypes
 import os
 
+from ... import bindings
 from ...pathfinder import DynamicLibNotFoundError, _dlopen, load_nvidia_dynamic_lib
 from ...pathfinder._gpu import why_driver_is_insufficient
 from ...pathfinder._libraries import find_file
@@ -16,6 +18,7 @@ from .._loader import dotted, forked_after_init, line, needs_device
 from .private_copy import load_private_copy
 
 _runtime = library("runtime")
+_TOO_OLD = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 36)  # cudaErrorCallRequiresNewerDriver
 
 
 class PrivateRuntime:
@@ -40,7 +43,10 @@ class PrivateRuntime:
             )
             error.function = name
             raise error
-        return _dlopen.symbol(self._handle, symbol)
+        found = _dlopen.symbol(self._handle, symbol)
+        if not found and bindings._missing_runtime_functions_give_a_status:
+            return ctypes.cast(_TOO_OLD, ctypes.c_void_p).value
+        return found
 
     def describe(self) -> str:
         return f"{self._path} is version {dotted(self._version)}"
@@ -65,5 +71,7 @@ def failure(function: str, number: int, first_argument: object) -> CUDAError:
         message += f"; {doubt}CUDA does not survive a fork, so start child processes with 'spawn'"
     if status.name == "cudaErrorInsufficientDriver" and (why := why_driver_is_insufficient(line())):
         message += f"; {why}"
+    if status.name == "cudaErrorCallRequiresNewerDriver":
+        message += "; it may also need a newer libcudart, and `cupola doctor` shows both versions"
     kind = CUDAOutOfMemoryError if status.name == "cudaErrorMemoryAllocation" else CUDAError
     return failed(kind(message), function, status)

@@ -31,7 +31,13 @@ class Library:
             if not is_foreign or not ptx.is_whole(assembly := fallback()):
                 raise
             self.handle = _load_ptx(ptx.units(assembly))
-        weakref.finalize(self, _unload, self.handle, os.getpid()).atexit = False
+        self._unloading = weakref.finalize(self, _unload, self.handle, os.getpid())
+        self._unloading.atexit = False
+
+    def give_away(self) -> Any:
+        """The handle, for a caller who may unload it, as Numba does. A second unload could crash."""
+        self._unloading.detach()
+        return self.handle
 
     def symbols(self) -> list[str]:
         count = driver.cuLibraryGetKernelCount(self.handle)

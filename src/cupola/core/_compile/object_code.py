@@ -98,12 +98,12 @@ class ObjectCode(Made):
 
     @property
     def handle(self) -> Any:
-        """The CUlibrary. Asking for it loads the code."""
-        return self._library.handle
+        """The CUlibrary. Asking for it loads the code, which then stays until you call cuLibraryUnload."""
+        return self._library.give_away()
 
     def get_module(self) -> Any:
         """The CUmodule of this code in the current context."""
-        return driver.cuLibraryGetModule(self.handle)
+        return driver.cuLibraryGetModule(self._library.handle)
 
     def get_kernel(self, name: str | bytes) -> Kernel:
         """A kernel by its name expression, its symbol, or its C++ name if no other kernel shares that."""

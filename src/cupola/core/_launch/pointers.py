@@ -42,7 +42,8 @@ def pack_pointer(value: Any, form: Form, stream: Stream) -> bytes:
                 value = _reach(value.value, "target")[0]
     if value is None or isinstance(value, ctypes.c_void_p):
         return pack_integer(unwrap(value) or 0, 8, signed=False)
-    if not isinstance(value, bool) and as_integer(value) is not None:
+    is_word = isinstance(value, ctypes.c_uint64 | ctypes.c_int64)  # Numba keeps addresses in these
+    if is_word or (not isinstance(value, bool) and as_integer(value) is not None):
         return pack_integer(value, 8, signed=False)
     with using(stream):
         address = _buffer(value, form) if isinstance(value, Buffer) else _array(value, form, stream)
