@@ -200,7 +200,7 @@ def import_buffer(pool: ShareablePool, descriptor: Any, stream: Stream) -> Buffe
         except BaseException:
             mapping.leave(pool, stream)
             raise
-        buffer._descriptor, buffer._mapping = descriptor, mapping
+        buffer._descriptor, buffer._mapping, buffer._device = descriptor, mapping, pool._device
     return buffer
 
 

@@ -18,7 +18,9 @@ class SynchronousMemoryResource(MemoryResource):
         size, stream = as_size(size), as_stream(stream)
         with entered(primary_context(self._device_id)), explained(size, self):
             address = driver.cuMemAlloc(size) if size else 0
-        return Buffer.from_handle(address, size, self, stream=stream)
+        buffer = Buffer.from_handle(address, size, self, stream=stream)
+        buffer._device = self._device_id
+        return buffer
 
     def deallocate(self, ptr: Any, size: int, *, stream: Any) -> None:
         as_stream(stream).sync()

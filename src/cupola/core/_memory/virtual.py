@@ -108,7 +108,7 @@ class VirtualMemoryResource(MemoryResource):
         """
         if not isinstance(buf, VirtualMemoryBuffer):
             raise TypeError(f"only a whole VirtualMemoryBuffer can grow, not this {type(buf).__name__}")
-        if buf._memory_resource is not self:
+        if buf.memory_resource is not self and not buf.is_closed:
             raise TypeError("this buffer came from another VirtualMemoryResource; grow it with that one")
         own, options = self._options(), self._options(config)
         for name in "location_type", "handle_type", "numa_id":
@@ -154,7 +154,10 @@ class VirtualMemoryResource(MemoryResource):
         """Call this in the device's context, which is where a default stream is then taken to be."""
         if stream is None or stream._address <= PER_THREAD:
             stream = None if self.device is None else LEGACY_DEFAULT_STREAM
-        return VirtualMemoryBuffer._adopt(made.start if made else 0, size, self, made, stream)
+        buffer = VirtualMemoryBuffer._adopt(made.start if made else 0, size, self, made, stream)
+        if self.device is not None:
+            buffer._device = self._home
+        return buffer
 
     def _export(self, buffer: Buffer) -> VirtualDescriptor:
         if not self.is_ipc_enabled:
