@@ -1,11 +1,19 @@
 """Real programs, unchanged, under `cupola run`."""
 
+import ctypes
+import gc
 import importlib.util
 import os
 import pathlib
+import textwrap
 
+import numpy as np
 import pytest
-from dropin.running import ROOT, cupola_run
+from dropin.running import LINE_12, ROOT, cupola_run, needs_line_12
+from support import ONE_THREAD, download, upload
+
+from cupola.bindings.checked import driver
+from cupola.core import Program, launch
 
 RMM = pathlib.Path(os.environ.get("CUPOLA_TEST_RMM") or ROOT / ".venv" / "rmm")
 needs_rmm = pytest.mark.skipif(not RMM.is_dir(), reason="needs RMM's wheels, which `make test` installs")
@@ -51,6 +59,7 @@ with torch.cuda.graph(graph):
         (root,) = walk._get_root_nodes(captured)
         (second,) = walk._get_dependent_nodes(root)
         assert int(root) != int(second)
+        walk._is_tools_id_unavailable()  # must not raise, however old libcudart is
 
 # As PyTorch's own tests of raw_cuda_graph do.
 raw = runtime.cudaGraph_t(init_value=graph.raw_cuda_graph())
@@ -75,6 +84,50 @@ def test_cupy_compiles_and_runs_kernels(tmp_path):
 @needs("torch")
 def test_pytorch_shares_its_graphs_with_the_runtime():
     cupola_run("-c", TORCH + ONLY_OURS)
+
+
+@needs_line_12
+def test_a_runtime_function_that_libcudart_lacks_gives_the_status_that_pytorch_probes_for():
+    code = """
+        import pytest
+        from cupola.bindings import checked, runtime
+        pytest.raises(checked.MissingFunctionError, runtime.cudaGraphNodeGetToolsId, 0)
+        import cuda.bindings
+        assert runtime.cudaGraphNodeGetToolsId(0) == (runtime.cudaError_t.cudaErrorCallRequiresNewerDriver, None)
+    """
+    cupola_run("-c", code, path=[LINE_12], CUPOLA_CUDA=12, CUPOLA_DRIVER=None)
+
+
+def test_a_program_may_pass_addresses_and_unload_its_code_as_numba_does(stream):
+    code = Program('extern "C" __global__ void put(int *out) { *out = 7; }', "c++").compile("cubin")
+    buffer, library = upload(stream, np.zeros(1, "i4")), code.handle
+    launch(stream, ONE_THREAD, code.get_kernel("put"), ctypes.c_uint64(buffer.handle))
+    assert download(stream, buffer, "i4").tolist() == [7]
+    stream.sync()
+    del code
+    gc.collect()
+    driver.cuLibraryUnload(library)
+
+
+@pytest.mark.gpu
+@needs("numba_cuda")
+def test_numba_compiles_and_launches_a_kernel():
+    code = """
+        import numpy
+        from numba import cuda
+
+        @cuda.jit
+        def square(x):
+            x[cuda.grid(1)] **= 2
+
+        x = cuda.to_device(numpy.arange(64))
+        square[2, 32](x)
+        assert (x.copy_to_host() == numpy.arange(64) ** 2).all()
+        cuda.current_context().reset()
+    """
+    if np.lib.NumpyVersion(np.__version__) >= "2.5.0":
+        pytest.skip("numba-cuda needs a NumPy before 2.5")
+    cupola_run("-c", textwrap.dedent(code) + ONLY_OURS)
 
 
 @needs_rmm

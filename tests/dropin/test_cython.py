@@ -9,13 +9,12 @@ import sysconfig
 import cuda.bindings
 import pytest
 from dropin import everything
-from dropin.running import ROOT, cupola_run, python, start
+from dropin.running import LINE_12, cupola_run, needs_line_12, python, start
 
 from cupola import dropin
 from cupola.pathfinder import _line, find_nvidia_header_directory
 
 HERE = pathlib.Path(__file__).parent
-LINE_12 = pathlib.Path(os.environ.get("CUPOLA_TEST_LINE_12") or ROOT / ".venv" / "line12")
 UPSTREAM = pathlib.Path(cuda.bindings.__file__).parents[2]
 needs_cxx = pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
 
@@ -149,10 +148,8 @@ CAPSULES = """
 """
 
 
-@pytest.mark.parametrize("line", [12, 13])
+@pytest.mark.parametrize("line", [pytest.param(12, marks=needs_line_12), 13])
 def test_every_capsule_of_upstream_is_there_under_the_same_name(line):
-    if line == 12 and not LINE_12.is_dir():
-        pytest.skip("needs the CUDA 12 wheels, which `make test` installs")
     done = python("-c", CAPSULES, *everything.LIBRARIES, path=[LINE_12] * (line == 12), CUPOLA_CUDA=line)
     ours, theirs = json.loads(done.stdout)
     assert len(theirs) > 1200 and ("CUctxCreateParams" in theirs["driver.cuCtxCreate"]) == (line == 13)

@@ -1,7 +1,5 @@
 """What the `cuda.*` names are once Cupola stands in. This process keeps upstream, so each runs in a child."""
 
-import os
-import pathlib
 import pickle
 import sys
 
@@ -9,14 +7,12 @@ import cuda.bindings
 import cuda.core
 import cuda.pathfinder
 import pytest
-from dropin.running import ROOT, python
+from dropin.running import LINE_12, needs_line_12, python
 
 from cupola import dropin
 from cupola.bindings import driver
 from cupola.core import ObjectCode
 from cupola.pathfinder import DynamicLibNotFoundError
-
-LINE_12 = pathlib.Path(os.environ.get("CUPOLA_TEST_LINE_12") or ROOT / ".venv" / "line12")
 
 
 def standing_in(code, *arguments, **options):
@@ -50,9 +46,8 @@ def test_installing_after_upstream_was_imported_fails_and_changes_nothing():
     assert sys.meta_path == before and not dropin.is_installed()
 
 
+@needs_line_12
 def test_it_follows_the_pth_file_of_upstream_12_and_wins_over_its_old_modules():
-    if not LINE_12.is_dir():
-        pytest.skip("needs the CUDA 12 wheels, which `make test` installs")
     code = """
         import site, sys
         site.addsitedir(sys.argv[1])
