@@ -155,7 +155,7 @@ def cuGraphInstantiateWithParams(graph: int, given: Any) -> int:
     require(given is not None, "the parameters are null")
     result = "ERROR"
     try:
-        handle, result = instantiate(graph, given.flags), "SUCCESS"
+        handle, result = instantiate(graph, int(given.flags)), "SUCCESS"
     except Unfit as error:
         result = error.result
         raise

@@ -16,6 +16,7 @@ from .structure import Graph, Node, graph_of, node_of
 from .work import CopyWork, FillWork, HostWork, KernelWork, RecordWork, WaitWork, Work, context_or_current
 
 _ASSIGN_DEFAULT = 1
+_BODIES_AT = 16  # the offset of phGraph_out, whose array must outlive the bindings' view of the struct
 IF, WHILE, SWITCH = range(3)
 
 
@@ -53,7 +54,7 @@ class ConditionalWork(Work):
         self.condition.is_used = True
         self.new_bodies = [Graph() for _ in range(given.size)]
         self._handles = (ctypes.c_size_t * given.size)(*(body.handle for body in self.new_bodies))
-        given.phGraph_out = ctypes.addressof(self._handles)
+        ctypes.c_size_t.from_address(given.getPtr() + _BODIES_AT).value = ctypes.addressof(self._handles)
 
 
 def bodies_for(work: Work) -> Iterable[Graph]:
@@ -181,6 +182,11 @@ def cuGraphKernelNodeSetAttribute(node: int, key: int, value: Any) -> None:
     require(value is not None, "the value is null")
     work = _kernel_work(node)
     node_of(node).work = work.having({**work.launch.attributes, attribute_name(key): bytes(value)})
+
+
+@implements()
+def cuGraphKernelNodeCopyAttributes(target: int, source: int) -> None:
+    node_of(target).work = _kernel_work(target).having(_kernel_work(source).launch.attributes)
 
 
 @implements()

@@ -1,0 +1,48 @@
+"""Small things that every part of this package needs."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ...bindings._errors import failed
+from ...bindings.checked import CUDAError
+from .._base.driver import driver
+
+_FIRST_WITH_IDS = 13010
+
+
+class GraphError(CUDAError, RuntimeError):
+    """The driver cannot make a graph executable, or cannot update one."""
+
+
+def refusal(function: str, detail: str) -> CUDAError:
+    """For what the driver would call an invalid value, if it noticed."""
+    return failed(CUDAError(detail), function, driver.CUresult.CUDA_ERROR_INVALID_VALUE)
+
+
+def unsigned(value: Any, name: str, bits: int = 64) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} is an integer, not {type(value).__name__}") from None
+    if not 0 <= number < 1 << bits:
+        raise OverflowError(f"{name} is {number}, which is not an unsigned {bits}-bit integer")
+    return number
+
+
+def require_type(value: Any, cls: type, name: str) -> None:
+    if not isinstance(value, cls):
+        raise TypeError(f"{name} must be a {cls.__name__}, not {type(value).__name__}")
+
+
+def listed(query: Callable[..., Any], handle: int) -> list[list[Any]]:
+    """The arrays of a function that first gives their length."""
+    *arrays, count = query(handle, 0)
+    return list(query(handle, count)[:-1]) if count else [[] for _ in arrays]
+
+
+def driver_id(function: str, handle: int) -> int:
+    if (version := driver.cuDriverGetVersion()) < _FIRST_WITH_IDS:
+        found = f"{version // 1000}.{version % 1000 // 10}"
+        raise NotImplementedError(f"the IDs of graphs and nodes need a driver for CUDA 13.1, not {found}")
+    return int(getattr(driver, function)(handle))
