@@ -87,8 +87,9 @@ def _alias(name: str, target: str) -> ModuleSpec:
 
 
 def _real_spec(name: str) -> ModuleSpec | None:
+    """Imports nothing, since a finder runs under the lock that every other thread's imports need."""
     if name in sys.modules:
         return sys.modules[name].__spec__
-    path = getattr(import_module(name.rpartition(".")[0]), "__path__", [])
+    path = getattr(sys.modules.get(name.rpartition(".")[0]), "__path__", [])
     finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
     return next(filter(None, (finder.find_spec(name, path) for finder in finders)), None)
