@@ -9,7 +9,7 @@ import pytest
 from support import ONE_THREAD, compiled, download, run_python, upload
 
 from cupola.bindings.checked import nvrtc
-from cupola.core import CUDAError, NVRTCError, ObjectCode, Program, ProgramOptions, launch
+from cupola.core import CUDAError, NVRTCError, Kernel, ObjectCode, Program, ProgramOptions, launch
 from cupola.core._compile import cxx
 
 SM80 = ProgramOptions(arch="sm_80", name="k.cu")
@@ -197,6 +197,14 @@ def test_a_kernel_keeps_its_code_loaded(stream):
     launch(stream, ONE_THREAD, kernel, out)
     assert download(stream, out, np.int32)[0] == 2
     assert kernel.attributes.max_threads_per_block == kernel.attributes[0].max_threads_per_block == 1024
+
+
+def test_a_foreign_kernel_takes_its_types_only_from_its_own_code(device):
+    code, other = compiled(SET), compiled(SET.replace("int *", "float *"))
+    handle = int(code.get_kernel("set").handle)
+    assert str(Kernel.from_handle(handle, code).signature) == "set(int *)"
+    with pytest.warns(UserWarning, match="not from"):
+        assert str(Kernel.from_handle(handle, other).signature) == "set(<8 bytes>)"
 
 
 def test_ptx_loads_from_a_file_as_people_save_it(stream, tmp_path):

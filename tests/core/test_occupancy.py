@@ -35,14 +35,14 @@ TOGETHER = """
     }
     // `early` waits a while for a sign from `late`, which can come only if the two overlap.
     extern "C" __global__ void early(volatile int *state) {
-        cudaTriggerProgrammaticLaunchCompletion();
+        asm volatile("griddepcontrol.launch_dependents;");
         for (long long start = clock64(); !state[0] && clock64() - start < 400000000;) {}
         state[1] = state[0] + 10;
     }
     extern "C" __global__ void late(volatile int *state) {
         state[0] = 1;
         __threadfence();
-        cudaGridDependencySynchronize();
+        asm volatile("griddepcontrol.wait;" ::: "memory");
         state[2] = state[1];
     }"""
 

@@ -123,7 +123,7 @@ def test_a_file_is_named_in_errors_and_keeps_its_folder_under_another_name(tmp_p
     for name, shown in (None, tmp_path / "k.cu"), ("other", "other"):
         with pytest.raises(NVRTCError, match=re.escape(f"{shown}(2): error")):
             Program.from_file(tmp_path / "k.cu", options={"arch": 90, "name": name}).compile("ptx")
-    with pytest.raises(FileNotFoundError, match="absent.cu"):
+    with pytest.raises(FileNotFoundError, match="absent"):
         Program.from_file(tmp_path / "absent.cu")
 
 
@@ -260,7 +260,7 @@ def test_a_variable_keeps_its_code_loaded_and_closing_it_frees_nothing(stream):
 
 
 def test_a_missing_or_ambiguous_variable_lists_the_choices(device):
-    with pytest.raises(CUDAError, match="several variables .*a::twin"):
+    with pytest.raises(CUDAError, match=r"several variables .*a::twin"):
         compiled(VARIABLES).get_variable("twin")
     for name in "nothing", "set":
         with pytest.raises(CUDAError, match=f"no variable '{name}'; this code has .*table::scale"):
@@ -277,3 +277,17 @@ def test_a_fatbin_gives_its_kernels_and_variables(stream):
     code = ObjectCode.from_fatbin(fatbin)
     assert result(stream, code) == 13
     assert download(stream, code.get_variable("table::scale"), np.float32).tolist() == [1, 2, 3]
+
+
+@pytest.mark.gpu
+def test_a_cubin_for_another_gpu_runs_by_the_ptx_that_it_carries(stream):
+    if int(stream.device.arch) < 80:
+        pytest.skip("needs a GPU that cannot run code for sm_75")
+    code = Program(VARIABLES, "c++", {"arch": 75}).compile("cubin")
+    assert result(stream, code) == 13
+    assert download(stream, code.get_variable("calls"), np.int32)[0] == 1
+    options = {"arch": 75, "relocatable_device_code": True}
+    sources = "__device__ int f();" + SET.replace("VALUE", "f()"), "__device__ int f() { return 9; }"
+    for target in "cubin", "ltoir":
+        parts = [Program(source, "c++", options).compile(target) for source in sources]
+        assert result(stream, Linker(*parts, options={"arch": 75}).link("cubin")) == 9

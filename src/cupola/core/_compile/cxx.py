@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,6 +24,7 @@ OUTPUTS = {"cubin": "CUBIN", "ptx": "PTX", "ltoir": "LTOIR"}
 
 # Flags that write or read files of their own, which a probe must neither repeat nor disturb.
 FILE_FLAGS = ("--pch", "--create-pch", "--use-pch", "--time", "--fdevice-time-trace")
+_MARK_IN_LOG = re.compile(r"\(1\): error.*unrecognized token")  # what a byte-order mark in a header causes
 
 
 @cache
@@ -87,7 +89,7 @@ class Build:
         try:
             done = self._compile(probed)
         except NVRTCError as error:
-            if "(1): error" not in (error.log or ""):  # where a header's byte-order mark would be
+            if not _MARK_IN_LOG.search(error.log or ""):
                 raise
             done = self._compile_without_marks(probed, error)
         if self._wants_pch() and done.pch_result() == "NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED":
@@ -142,20 +144,23 @@ class Build:
     def _compile_without_marks(self, probed: list[str], first_error: NVRTCError) -> Compilation:
         """Repeats the compile until it has shown every header that needs a stand-in."""
         self._is_watched = True
-        while True:
+        tried = []
+        while self._stand_ins not in tried:
+            tried.append(self._stand_ins)
             try:
                 outcome: Compilation | NVRTCError = self._compile(probed)
             except NVRTCError as error:
                 outcome = error
             needed = self.reading and backrefs.module("_compile.listing").without_marks(self.reading)
             if needed is None:
-                first_error.add_note("If a header starts with a byte-order mark, save it without.")
-                raise first_error
-            if needed.keys() <= self._stand_ins.keys():
+                break
+            if needed == self._stand_ins:
                 if isinstance(outcome, NVRTCError):
                     raise outcome from None
                 return outcome
-            self._stand_ins |= needed
+            self._stand_ins = needed
+        first_error.add_note("If a header starts with a byte-order mark, save it without.")
+        raise first_error
 
     def _probes(self, done: Compilation, wanted: dict[str, str]) -> dict[str, str]:
         """The probe's mangled name for each symbol, from another compile if `done` lacks any."""

@@ -31,7 +31,7 @@ def choice(no: str, yes: str) -> Reader:
 
 def _one(what: str, fits: Callable[[Any], bool]) -> Reader:
     def read(value: Any) -> list[str]:
-        if value is False:
+        if value is False or value is None:
             return []
         if value is True or not fits(value):
             raise _Unfit(what)

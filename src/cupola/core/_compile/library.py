@@ -3,6 +3,7 @@
 import os
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from ...bindings import driver as raw_driver
@@ -47,18 +48,10 @@ class Library:
 
 def _load_ptx(units: list[bytes]) -> Any:
     """A driver refuses PTX of a later release, but runs the cubin that nvJitLink makes of it."""
-    complaint = next(filter(None, map(_too_new, units)), None)
-    if complaint:
-        try:
+    if any(map(_too_new, units)):
+        with suppress(CUDAError, DynamicLibNotFoundError):  # the driver's own refusal will say more
             return _load(backrefs.module("_compile.link_backends").assemble(units))
-        except (CUDAError, DynamicLibNotFoundError) as error:
-            complaint += f", and nvJitLink did not help ({error}). Upgrade the driver, or compile to 'cubin'."
-    try:
-        return _load(units[0] if len(units) == 1 else backrefs.module("_compile.link_backends").join(units))
-    except CUDAError as error:
-        if complaint:
-            error.args = (f"{error}\n{complaint}",)
-        raise
+    return _load(units[0] if len(units) == 1 else backrefs.module("_compile.link_backends").join(units))
 
 
 def _too_new(unit: bytes) -> str | None:
@@ -89,6 +82,9 @@ def add_jit_log(error: CUDAError, image: bytes) -> None:
     results = driver.CUresult
     if error.status not in (results.CUDA_ERROR_INVALID_PTX, results.CUDA_ERROR_UNSUPPORTED_PTX_VERSION):
         return
+    if complaint := _too_new(image):
+        cure = "Upgrade the driver, or install an nvJitLink that is as new as the PTX."
+        error.args = (f"{error}\n{complaint}. {cure}",)
     log = bytearray(_LOG_BYTES)
     if current_context():
         keys = [

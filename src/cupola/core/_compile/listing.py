@@ -21,9 +21,12 @@ _SKIPPED = b"\1"  # starts such a line
 _MOVE = re.compile(rb'\nL \d+ "(.*)" ([12])(?=\n)')
 _NOT_SOURCE = re.compile(rb"\n[^NS\n].*")
 _EXPANDED = re.compile(rb'\nX\s*(?:#|%:)\s*include(?:_next)?\s*("[^"\n]*"|<[^>\n]*>)')
-_COMMENT = re.compile(
-    rb"""//.*|/\*(?s:.*?)\*/
-        |("(?<=R")([^\s()]{0,16})\((?s:.*?)\)\2"|"(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])')""",
+# Strings are matched so that nothing in them is taken for a comment. One leading class makes this quick.
+_COMMENT_OR_STRING = re.compile(
+    rb"""[/"'](?: (?<=/) (?: /.* | \*(?s:.*?)\*/ )
+                | (?<=R") ([^\s()]{0,16}) \( (?s:.*?) \) \1 "
+                | (?<=") (?:\\.|[^"\\\n])*+ "
+                | (?<=') (?:\\.|[^'\\\n]) ' )""",
     re.VERBOSE,
 )
 _DIRECTIVE = rb"\n[^\S\n]*+(?:#|%:)[^\S\n]*+"
@@ -43,7 +46,7 @@ class Lookup(NamedTuple):
 
 
 class Reading(NamedTuple):
-    files: dict[str, list[bytes]]  # each header's text, for each time that it was read
+    files: dict[str, list[bytes]]  # each header's text, in each way that it was listed
     includes: set[Lookup]
     tests: set[Lookup]  # by __has_include
     search_path: list[str]
@@ -71,20 +74,20 @@ def read(file: int, name: str, flags: list[str]) -> Reading:
     with open(file, "rb", closefd=False) as opened:
         listing = opened.read()
     files: dict[str, list[bytes]] = {}
-    includes = {Lookup(each, ("", os.path.dirname(name))) for each in values(flags, "--pre-include")}
+    includes = {Lookup(each, ("",)) for each in values(flags, "--pre-include")}
     code = [
         b"\n#define " + text.encode(each.replace("=", " ", 1)) for each in values(flags, "--define-macro")
     ]
-    is_exact = _END in listing
-    for path, part, is_header in _visits(listing, name):
+    is_exact, looks_beside = _END in listing, "--no-source-include" not in flags
+    for path, part, is_header in dict.fromkeys(_visits(listing, name)):
         lines = _NOT_SOURCE.sub(b"", part).replace(b"\nS", b"\n" + _SKIPPED).replace(b"\nN", b"\n")
         if is_header and path not in _IN_MEMORY and not lines.startswith(f"\n{FORWARDER}".encode()):
             files.setdefault(path, []).append(lines.replace(b"\n" + _SKIPPED, b"\n"))
         joined = lines.replace(b"\\\n" + _SKIPPED, b"").replace(b"\\\n", b"")
-        code.append(_SKIPPED_LINE.sub(b"", _COMMENT.sub(lambda match: match[1] or b" ", joined)))
+        code.append(_SKIPPED_LINE.sub(b"", _COMMENT_OR_STRING.sub(_unless_comment, joined)))
         written, expanded = _INCLUDE.findall(code[-1]), _EXPANDED.findall(part)
         is_exact &= written.count(b"") <= len(expanded)
-        includes.update(_lookup(each, [path, name]) for each in (*written, *expanded) if each)
+        includes.update(_lookup(each, [path] * looks_beside) for each in (*written, *expanded) if each)
     whole = b"".join(code).replace(_SKIPPED, b"")
     tested = _tested(whole)
     bundled = [each + below for each in values(flags, "--use-bundled-headers") for below in ("", "/cccl")]
@@ -95,6 +98,10 @@ def read(file: int, name: str, flags: list[str]) -> Reading:
         [*values(flags, "--include-path"), *bundled],
         is_exact and tested is not None and not _VOLATILE.search(whole) and not _EMBED.search(whole),
     )
+
+
+def _unless_comment(match: re.Match[bytes]) -> bytes:
+    return b" " if match[0].startswith(b"/") else match[0]
 
 
 def _lookup(literal: bytes, includers: list[str]) -> Lookup:
@@ -134,10 +141,11 @@ def _tested(code: bytes) -> list[bytes] | None:
                 elif parameter.strip():
                     return None
     use = re.compile(rb"\b(?:" + b"|".join(testers) + rb")\b(?:\s*\(\s*" + _LITERAL + rb"\s*\))?")
+    any_tester = re.compile(b"|".join(testers))
     mention = re.compile(rb"\b(?:defined|ifn?def|undef)[\s(]+\w+")
     names, found = {macro for macro, _, _ in macros}, []
     for line in code.split(b"\n"):
-        if any(tester in line for tester in testers):
+        if any_tester.search(line):
             defined = _DEFINE.match(b"\n" + line)
             if not defined or defined[1] not in testers or re.search(_LITERAL, line):
                 found += use.findall(mention.sub(b"", line))
@@ -149,7 +157,7 @@ def without_marks(reading: Reading) -> dict[str, str] | None:
     """Stand-ins for the headers that start with a byte-order mark, at which NVRTC fails.
 
     NVRTC matches a stand-in by the name in the #include alone, so that one only forwards to the full path,
-    which keeps the header's folder and its `#pragma once`. None if a name means several files.
+    which keeps the header's folder and its `#pragma once`. None if a name means several files, or cannot be spelled.
     """
     meanings: dict[str, set[str]] = {}
     for lookup in reading.includes:
@@ -161,8 +169,8 @@ def without_marks(reading: Reading) -> dict[str, str] | None:
             with open(path, "rb") as file:
                 content = file.read()
             if text.has_mark(content):
-                if len(set(map(os.path.realpath, paths))) > 1:
-                    return None
                 full = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+                if len(set(map(os.path.realpath, paths))) > 1 or '"' in full or "\n" in full:
+                    return None
                 forwarders[name], contents[full] = f'{FORWARDER}\n#include "{full}"\n', text.source(content)
     return forwarders | contents

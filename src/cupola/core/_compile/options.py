@@ -185,7 +185,7 @@ def nvvm_flags(options: ProgramOptions, target: str | None) -> list[str]:
 
 def extra_modules(options: ProgramOptions) -> list[tuple[str, str | bytes | bytearray]]:
     given: Any = options.extra_sources or ()
-    for pair in given if isinstance(given, list | tuple) else [None]:
+    for pair in given if isinstance(given, list | tuple) else [given]:
         is_pair = isinstance(pair, list | tuple) and len(pair) == 2
         if not (is_pair and isinstance(pair[0], str) and isinstance(pair[1], str | bytes | bytearray)):
             raise TypeError("the option extra_sources takes a list of (name, module as str or bytes) pairs")

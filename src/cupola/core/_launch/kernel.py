@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ... import _engine
@@ -62,6 +63,8 @@ class KernelAttributes:
         key = driver.CUfunction_attribute.__members__.get(f"CU_FUNC_ATTRIBUTE_{name.upper()}")
         if key is None or name == "max" or not name.islower():
             raise AttributeError(f"a kernel has no attribute {name!r}", name=name, obj=self)
+        if name == "device_node_update_supported" and driver.cuDriverGetVersion() < 13030:
+            raise NotImplementedError(f"{name} needs a driver for CUDA 13.3 or later")
         value = driver.cuKernelGetAttribute(
             key, self._kernel._address, backrefs.device(self._device).device_id
         )
@@ -87,7 +90,13 @@ class Kernel(Made, _engine.Kernel):
     def from_handle(handle: Any, mod: ObjectCode | None = None) -> Kernel:
         """Wrap a CUkernel that something else loaded. `mod`, if given, is kept alive."""
         initialize()
-        return adopt_kernel(driver.CUkernel(handle), driver.cuKernelGetName(handle).decode(), mod)
+        is_its_code = mod is None or driver.cuKernelGetLibrary(handle) == mod.handle
+        if not is_its_code:
+            warnings.warn(f"the kernel is not from {mod!r}", UserWarning, stacklevel=2)
+        symbol = driver.cuKernelGetName(handle).decode()
+        kernel = adopt_kernel(driver.CUkernel(handle), symbol, mod if is_its_code else None)
+        kernel._code = mod
+        return kernel
 
     @property
     def signature(self) -> Signature:
