@@ -1,4 +1,4 @@
-"""What the compile cache saves: against a compile, against CuPy's cache, and in a new process. Needs a GPU."""
+"""What the compile cache saves, against a compile and CuPy's cache, and in a new process. Needs a GPU."""
 
 import importlib
 import os

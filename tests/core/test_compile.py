@@ -9,7 +9,7 @@ import pytest
 from support import ONE_THREAD, compiled, download, run_python, upload
 
 from cupola.bindings.checked import nvrtc
-from cupola.core import CUDAError, NVRTCError, Kernel, ObjectCode, Program, ProgramOptions, launch
+from cupola.core import CUDAError, Kernel, NVRTCError, ObjectCode, Program, ProgramOptions, launch
 from cupola.core._compile import cxx
 
 SM80 = ProgramOptions(arch="sm_80", name="k.cu")

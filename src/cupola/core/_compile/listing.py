@@ -157,7 +157,8 @@ def without_marks(reading: Reading) -> dict[str, str] | None:
     """Stand-ins for the headers that start with a byte-order mark, at which NVRTC fails.
 
     NVRTC matches a stand-in by the name in the #include alone, so that one only forwards to the full path,
-    which keeps the header's folder and its `#pragma once`. None if a name means several files, or cannot be spelled.
+    which keeps the header's folder and its `#pragma once`. None if a name means several files, or a path
+    cannot be spelled.
     """
     meanings: dict[str, set[str]] = {}
     for lookup in reading.includes:
