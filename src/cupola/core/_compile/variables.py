@@ -19,7 +19,7 @@ _COMPILERS_OWN = ("$", ".", "__nv", "__cuda", "__unnamed", "_ZZ")
 
 def locate(code: ObjectCode, name: str) -> tuple[int, int]:
     """The address and the size, in the current context."""
-    handle, not_found = code.handle, driver.CUresult.CUDA_ERROR_NOT_FOUND
+    handle, not_found = code._library.handle, driver.CUresult.CUDA_ERROR_NOT_FOUND
     defined = images.symbols(code._image) or ptx.symbols(code._assembly())
     names = {symbol.name: _cpp_name(symbol.name) for symbol in defined if not symbol.is_function}
     matches = [symbol for symbol, cpp in names.items() if name in (symbol, cpp)] or [

@@ -25,8 +25,8 @@ HOST_COPY_FN = _HOST_FN(_engine.COPY_ON_HOST)
 
 # The driver gets one lasting pointer for all Python callables, and a ticket as the data.
 _tickets = itertools.count(1)
-_callables: dict[int, Callable[[], object]] = {}
-_DISPATCH = _for_good(_HOST_FN(lambda ticket: _callables[ticket]()))
+_functions: "weakref.WeakValueDictionary[int, HostFunction]" = _for_good(weakref.WeakValueDictionary())
+_DISPATCH = _for_good(_HOST_FN(lambda ticket: _functions[ticket].fn()))
 
 
 class HostFunction:
@@ -47,8 +47,7 @@ def host_function(fn: Any, user_data: Any = None) -> HostFunction:
     if user_data is not None:
         raise ValueError("user_data is for a ctypes function; a Python callable takes no arguments")
     made = HostFunction(fn, _DISPATCH, next(_tickets))
-    _callables[made.data] = fn
-    weakref.finalize(made, _callables.pop, made.data).atexit = False
+    _functions[made.data] = made
     return made
 
 

@@ -35,7 +35,8 @@ class StreamOptions:
 class Stream(Owned, _engine.Stream):
     """A queue of work that a device does in order. Work already queued still runs after close()."""
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__weakref__", "_is_nonblocking")
+    _is_nonblocking: bool  # unset until it is known
     _made_by = "Device.create_stream or Stream.from_handle"
 
     @staticmethod
@@ -68,7 +69,13 @@ class Stream(Owned, _engine.Stream):
     def is_nonblocking(self) -> bool:
         """Whether the stream runs without waiting for the legacy default stream."""
         with using(self):
-            return bool(driver.cuStreamGetFlags(self._address) & _NON_BLOCKING)
+            if not hasattr(self, "_is_nonblocking"):
+                if driver.cuStreamIsCapturing(self._address):
+                    raise RuntimeError(
+                        "asking for a stream's flags would spoil the graph that it is capturing"
+                    )
+                self._is_nonblocking = bool(driver.cuStreamGetFlags(self._address) & _NON_BLOCKING)
+            return self._is_nonblocking
 
     @property
     def priority(self) -> int:
@@ -131,7 +138,9 @@ def create(context: Context, given: StreamOptions | dict[str, Any] | None) -> St
             handle = driver.cuGreenCtxStreamCreate(green._address, _NON_BLOCKING, priority)
         else:
             raise ValueError("a green context's streams must be nonblocking")
-    return Stream._adopt(int(handle), context._address, context.device_id, True, None)
+    made = Stream._adopt(int(handle), context._address, context.device_id, True, None)
+    made._is_nonblocking = bool(options.nonblocking)
+    return made
 
 
 def borrow(handle: Any, owner: object) -> Stream:
