@@ -94,7 +94,8 @@ def _c_loops(names: dict[str, Any]) -> Callable[[str, int], float]:
 def _calls(sides: list[dict[str, Any]], rounds: int) -> Iterator[Figure]:
     c_loop, shuffle = _c_loops(sides[0]), random.Random(0)
     for name, loop, statement, target in ROWS:
-        loops = [partial(c_loop, loop), *(_python_loop(statement, names) for names in sides)]
+        loops: list[Callable[[int], float]] = [partial(c_loop, loop)]
+        loops += [_python_loop(statement, names) for names in sides]
         batch, samples = BATCH // (4 if loop == "alternate" else 1), []
         for _ in range(rounds):
             times = [0.0] * 3

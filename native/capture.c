@@ -132,8 +132,19 @@ int exchange_capture_mode(int mode) {
     return mode;
 }
 
+_Thread_local Extras *node_extras;
+
+static PyObject *add_extras(PyObject *list, PyObject *objects) {
+    return PyObject_CallMethod(list, "extend", "(O)", objects);
+}
+
 /* Asks the driver, since a stream joins a capture merely by waiting for an event. */
 PyObject *capture_keeper(Stream *stream) {
+    static PyMethodDef adder = {"keep", add_extras, METH_VARARGS, NULL};
+    Extras *extras = node_extras;
+    if (extras && extras->stream == (PyObject *)stream)
+        return extras->objects || (extras->objects = PyList_New(0)) ? PyCFunction_New(&adder, extras->objects)
+                                                                    : NULL;
     int status = 0;
     uint64_t id = 0;
     if (open_captures && stream->base.holds) {

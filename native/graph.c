@@ -172,6 +172,7 @@ typedef struct {
     Node *node;
     KernelParams *params;
     PyObject *result;
+    Extras extras;
 } NodeLaunch;
 
 static KernelParams kernel_params(NodeLaunch *self, const DriverConfig *config, void *kernel, void **values) {
@@ -185,7 +186,12 @@ static KernelParams kernel_params(NodeLaunch *self, const DriverConfig *config, 
 }
 
 static Kept *keep_launch(NodeLaunch *self) {
-    return make_kept(self->kernel, PySequence_Fast_ITEMS(self->values), PyTuple_GET_SIZE(self->values));
+    PyObject *extras = self->extras.objects;
+    PyObject *all = extras ? PySequence_InPlaceConcat(extras, self->values) : Py_NewRef(self->values);
+    Kept *kept =
+        all ? make_kept(self->kernel, PySequence_Fast_ITEMS(all), PySequence_Fast_GET_SIZE(all)) : NULL;
+    Py_XDECREF(all);
+    return kept;
 }
 
 static int send(NodeLaunch *self, PyObject *config, PyObject *args) {
@@ -197,8 +203,13 @@ static int send(NodeLaunch *self, PyObject *config, PyObject *args) {
     }
     if (!(self->values = PySequence_Tuple(args)))
         return -1;
+    Extras *outer = node_extras;
+    self->extras.stream = self->place;
+    node_extras = &self->extras;
     int result = check_launch(self->place, config, self->kernel, PySequence_Fast_ITEMS(self->values),
                               PyTuple_GET_SIZE(self->values), &self->base);
+    node_extras = outer;
+    Py_XDECREF(self->extras.objects);
     Py_DECREF(self->values);
     return result;
 }

@@ -58,7 +58,13 @@ int check_launch(PyObject *stream, PyObject *config, PyObject *kernel, PyObject 
 /* How many captures GraphBuilders have begun and not ended. */
 extern SHARED int open_captures;
 
-/* What takes the objects that work on `stream` uses, if a GraphBuilder is capturing it; else None. */
+/* While a thread packs a node's arguments: a list, made on demand, of what they ask their stream to keep. */
+typedef struct {
+    PyObject *stream, *objects;
+} Extras;
+extern _Thread_local Extras *node_extras;
+
+/* What takes the objects that work on `stream` uses, if that work is going into a graph; else None. */
 PyObject *capture_keeper(Stream *stream);
 
 /* Gives a kernel and its arguments to the graph that is capturing `stream`, if there is one. */

@@ -4,6 +4,7 @@ import gc
 import time
 
 import numpy as np
+import pytest
 from support import ONE_THREAD, compiled, download, upload
 
 from cupola.core import DeviceMemoryResource, launch
@@ -53,6 +54,13 @@ def node(parent, name, *args):
 def run(graph, stream, buffer):
     graph.launch(stream)
     return read(stream, buffer)
+
+
+def failure(error, function, *args):
+    """The exception that the call must raise."""
+    with pytest.raises(error) as caught:
+        function(*args)
+    return caught.value
 
 
 class Ledger(DeviceMemoryResource):

@@ -5,7 +5,7 @@ import threading
 
 import numpy as np
 import pytest
-from graph_support import cell, kernel, node, queue, read, run
+from graph_support import cell, failure, kernel, node, queue, read, run
 from support import ONE_THREAD, compiled, download, upload
 
 from cupola.bindings.checked import driver
@@ -239,11 +239,11 @@ def test_an_exception_or_a_dropped_builder_ends_the_capture(stream, mode):
 
 def test_dropping_a_spoiled_builder_warns_and_closing_it_raises(stream):
     builder = stream.create_graph_builder().begin_building()
-    assert driver.cuStreamIsCapturing(stream.handle) and pytest.raises(CUDAError, stream.sync)
+    assert driver.cuStreamIsCapturing(stream.handle) and failure(CUDAError, stream.sync)
     with pytest.warns(CUDAWarning, match="INVALIDATED"):
         del builder
     builder = stream.create_graph_builder().begin_building()
-    assert pytest.raises(CUDAError, stream.sync) and pytest.raises(CUDAError, builder.close)
+    assert failure(CUDAError, stream.sync) and failure(CUDAError, builder.close)
     assert builder.is_closed
     assert_usable(stream)
 
@@ -261,7 +261,7 @@ def test_a_failure_in_or_around_a_body_gives_errors_and_no_graph(builder, stream
     body = builder.begin_building().while_loop(builder.create_condition(0)).begin_building()
     queue(body, "nothing")
     for each in {"body": [body], "outer": [builder], "both": [body, builder]}[spoiled]:
-        assert pytest.raises(CUDAError, each.stream.sync)
+        assert failure(CUDAError, each.stream.sync)
     failures = 0
     for each in (body, builder) if body_first else (builder, body):
         try:
@@ -318,6 +318,7 @@ NEW, BUILDING, ENDED, CLOSED = range(4)
         (BUILDING, "b.join(b)", ValueError),
         (BUILDING, "b.join(b, b)", ValueError),
         (BUILDING, "b.join(b, 3)", TypeError),
+        (BUILDING, "queue(b.if_then(b.create_condition()), 'nothing')", RuntimeError),
         (BUILDING, "b.if_then(3)", TypeError),
         (BUILDING, "b.switch(b.create_condition(), 0)", CUDAError),
         (BUILDING, "b.create_condition(-1)", OverflowError),
@@ -337,7 +338,7 @@ def test_a_call_at_the_wrong_time_raises_and_spoils_nothing(builder, state, call
     for step in (builder.begin_building, builder.end_building, builder.close)[:state]:
         step()
     with pytest.raises(error):
-        eval(call, {"b": builder, "GraphBuilder": GraphBuilder})
+        eval(call, globals() | {"b": builder})
     assert state == CLOSED or builder.is_building == (state == BUILDING)
 
 

@@ -2,11 +2,12 @@
 
 import copy
 import ctypes
+import itertools
 import weakref
 
 import numpy as np
 import pytest
-from graph_support import cell, kernel, node, queue, read, run
+from graph_support import cell, failure, kernel, node, queue, read, run
 from support import ONE_THREAD, download, upload
 
 from cupola.bindings.checked import driver
@@ -46,7 +47,7 @@ def test_every_kind_of_node_runs_in_order_and_describes_itself(device, definitio
     )
     assert (move.dst, move.src, move.size) == (pinned.handle, x.handle, 4)
     assert embedded.child_graph != child and embedded.child_graph == embedded.child_graph
-    assert definition.nodes() == set(chain) and definition.edges() == set(zip(chain, chain[1:], strict=False))
+    assert definition.nodes() == set(chain) and definition.edges() == set(itertools.pairwise(chain))
     assert all(
         each.graph == definition and f"{type(each).__name__} handle=0x" in repr(each) for each in chain
     )
@@ -102,7 +103,7 @@ def test_a_destroyed_node_is_gone_with_all_inside_it(definition, stream):
     assert not (doomed.is_valid or inside.is_valid or inner.is_valid or after.pred or doomed.succ)
     assert hash(doomed) == before and definition.nodes() == {after}
     for use in doomed.join, inside.nodes, inside.empty, lambda: inner.grid, lambda: after.pred.add(doomed):
-        assert pytest.raises(RuntimeError, use)
+        assert failure(RuntimeError, use)
     assert run(definition.instantiate(), stream, x) == 2
 
 
@@ -157,7 +158,7 @@ def test_nodes_refuse_an_argument_in_the_words_of_launch(definition, stream, arg
         lambda: made.update(args=args),
         lambda: graph[made].update(config=ONE_THREAD, kernel=kernel("digit"), args=args),
     ):
-        assert str(pytest.raises(expected.type, attempt).value) == str(expected.value)
+        assert str(failure(expected.type, attempt)) == str(expected.value)
     assert run(graph, stream, known["x"]) == 7 and definition.nodes() == {made}
 
 
@@ -207,7 +208,7 @@ def test_events_callbacks_and_children_are_replaced(device, definition, stream, 
     ):
         (graph[each] if in_executable else each).update(value)
     assert run(graph if in_executable else definition.instantiate(), stream, x) == 2
-    assert seen == ["new"] and new - start >= 0 and pytest.raises(RuntimeError, old.__sub__, start)
+    assert seen == ["new"] and new - start >= 0 and failure(RuntimeError, old.__sub__, start)
     assert inside.is_valid == in_executable and wait.event == (old if in_executable else start)
 
 
@@ -277,7 +278,7 @@ def test_ids_differ_where_the_driver_has_them(definition):
     first, second = definition.empty(), definition.empty()
     getters = [lambda: definition.id, lambda: definition.instantiate().id, lambda: first.tools_id]
     if driver.cuDriverGetVersion() < 13010:
-        assert all(pytest.raises(NotImplementedError, getter) for getter in getters)
+        assert all(failure(NotImplementedError, getter) for getter in getters)
     else:
         assert all(isinstance(getter(), int) for getter in getters) and first.local_id != second.local_id
 
@@ -285,7 +286,7 @@ def test_ids_differ_where_the_driver_has_them(definition):
 def test_objects_take_weak_references_and_refuse_copies(definition):
     made = definition.empty()
     for each in definition, made, definition.instantiate(), definition.create_condition():
-        assert weakref.ref(each)() is each and {each: 1}[each] and pytest.raises(TypeError, copy.copy, each)
+        assert weakref.ref(each)() is each and {each: 1}[each] and failure(TypeError, copy.copy, each)
 
 
 @pytest.mark.parametrize(

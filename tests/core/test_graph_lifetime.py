@@ -7,7 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
-from graph_support import SOURCE, Ledger, cell, eventually, kernel, node, queue, read, run
+from graph_support import SOURCE, Ledger, cell, eventually, failure, kernel, node, queue, read, run
 from support import ONE_THREAD, run_python
 
 from cupola.bindings.checked import driver
@@ -79,7 +79,24 @@ def _by_node_update(device, source, out):
     return graph
 
 
-BUILDS = [_captured, _on_a_stream_that_joined, _in_a_body, _explicit, _by_owner, _in_a_child]
+class _Indirect:
+    """Stands for something that it may later let go of, as a tensor map does."""
+
+    def __init__(self, target):
+        self.target = target
+
+    def _as_argument(self, parameter, stream):
+        target = vars(self).pop("target")
+        stream._keep(target)
+        return target.handle
+
+
+def _indirectly(device, source, out):
+    first = node(GraphDefinition(), "digit", _Indirect(source), 2)
+    return first.memcpy(out, source.handle, 4).graph.instantiate()
+
+
+BUILDS = [_indirectly, _captured, _on_a_stream_that_joined, _in_a_body, _explicit, _by_owner, _in_a_child]
 
 
 @pytest.mark.parametrize("build", [*BUILDS, _by_whole_update, _by_node_update])
@@ -297,7 +314,7 @@ def test_a_buffer_left_allocated_must_be_freed_before_the_next_launch(device, st
     graph = builder.end_building().complete()
     assert run(graph, stream, result) == 5 and resource.attributes.used_mem_current >= 4
     assert (result.memory_resource, result.device_id, result.owner) == (resource, device.device_id, None)
-    assert pytest.raises(CUDAError, graph.launch, stream)
+    assert failure(CUDAError, graph.launch, stream)
     graph.close()
     graph = builder.complete(GraphCompleteOptions(auto_free_on_launch=True))
     assert [run(graph, stream, result) for _ in range(2)] == [5, 5]
@@ -336,9 +353,9 @@ def test_a_dropped_leftover_adds_no_free_to_a_later_capture(device, stream, reso
 def test_memory_of_a_failed_capture_is_dropped_quietly(stream, resource):
     builder = stream.create_graph_builder().begin_building()
     buffers = [resource.allocate(4, stream=builder) for _ in range(2)]
-    assert pytest.raises(CUDAError, stream.sync)
+    assert failure(CUDAError, stream.sync)
     buffers[0].close()
-    assert pytest.raises(CUDAError, builder.end_building)
+    assert failure(CUDAError, builder.end_building)
     buffers[1].close()
     assert all(each.is_closed for each in buffers)
 
@@ -350,7 +367,7 @@ def test_explicit_nodes_allocate_and_free(device, stream):
     assert (made.bytesize, made.device_id, made.memory_type, made.peer_access) == (64, 0, "device", (0,))
     graph = made.graph.instantiate()
     assert freed.dptr == made.dptr and [run(graph, stream, out) for _ in range(2)] == [34, 34]
-    assert pytest.raises(CUDAError, used.destroy) and used.is_valid
+    assert failure(CUDAError, used.destroy) and used.is_valid
 
 
 def test_the_resource_is_one_for_each_device_and_needs_a_capture(device, stream, resource):

@@ -61,18 +61,26 @@ class GraphBuilder(Made, _engine.Resource):
         with suppress(*[CUDAError] * (error[0] is not None)):
             self.close()
 
-    def _as_stream(self) -> Stream:
+    @property
+    def stream(self) -> Stream:
+        """The stream that is captured."""
+        return self._open_stream()
+
+    def _open_stream(self) -> Stream:
         if self.is_closed or self._stream is None:
             raise RuntimeError("GraphBuilder has been closed")
         return self._stream
 
-    def __cuda_stream__(self) -> tuple[int, int]:
-        return self._as_stream().__cuda_stream__()
+    def _as_stream(self) -> Stream:
+        """Other builders pass work on when they are not building, but a body's would run unconditionally."""
+        if self._body is not None and not (self._capture and self._capture.is_open):
+            raise RuntimeError(
+                "the builder of a body takes work only after its begin_building(), until it ends"
+            )
+        return self._open_stream()
 
-    @property
-    def stream(self) -> Stream:
-        """The stream that is captured."""
-        return self._as_stream()
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return self._open_stream().__cuda_stream__()
 
     @property
     def is_join_required(self) -> bool:
@@ -82,7 +90,7 @@ class GraphBuilder(Made, _engine.Resource):
     @property
     def is_building(self) -> bool:
         """Whether work is being recorded. Raises RuntimeError if a call has spoiled the capture."""
-        stream = self._as_stream()
+        stream = self._open_stream()
         if not (self._capture and self._capture.is_open):
             return False
         with using(stream):
@@ -101,7 +109,7 @@ class GraphBuilder(Made, _engine.Resource):
         return self._capture
 
     def _built(self, error: type[Exception] = RuntimeError) -> GraphDefinition:
-        self._as_stream()
+        self._open_stream()
         if self._capture is None or self._capture.is_open or self._is_fork:
             raise error("the graph has not finished building; call begin_building() and end_building() first")
         if not self._capture.contents.address:
@@ -121,12 +129,12 @@ class GraphBuilder(Made, _engine.Resource):
             raise ValueError(f"mode is 'global', 'thread_local' or 'relaxed', not {mode!r}")
         if self._body is not None:
             self._body._address()
-        self._capture = Capture(self._as_stream(), _MODES[mode], self._body)
+        self._capture = Capture(self._open_stream(), _MODES[mode], self._body)
         return self
 
     def end_building(self) -> Self:
         """Stop recording. If the capture was spoiled, this raises; the stream is usable again either way."""
-        self._as_stream()
+        self._open_stream()
         if self._is_fork:
             raise RuntimeError("a builder from split() ends with GraphBuilder.join(), not end_building()")
         if self._capture is None or not self._capture.is_open:
@@ -137,7 +145,7 @@ class GraphBuilder(Made, _engine.Resource):
     @property
     def graph_definition(self) -> GraphDefinition:
         """The graph itself, to read or add to once building has ended; for a body, also before it begins."""
-        self._as_stream()
+        self._open_stream()
         if self._is_fork:
             raise RuntimeError("a builder from split() has no graph of its own; ask the one that was split")
         return self._body if self._body is not None and self._capture is None else self._built()

@@ -103,7 +103,7 @@ class GraphDefinition(Adds):
     @staticmethod
     def _checked(child: GraphDefinition) -> Contents:
         require_type(child, GraphDefinition, "child")
-        return child._whole() if child._contents.root.problem else child._start()[0]._contents
+        return child._whole()
 
     def _as_child(self, child: GraphDefinition) -> _work.Work:
         contents = self._checked(child)

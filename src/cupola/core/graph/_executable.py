@@ -15,7 +15,7 @@ from ...bindings.checked import CUDAError
 from .._base.driver import driver, entered
 from .._base.errands import Errand
 from .._base.options import as_options
-from .._base.ownership import Owned, using
+from .._base.ownership import Made, using
 from .._launch.host import HostFunction
 from .._memory.capture import beside_captures
 from .._streams.context import Context
@@ -46,7 +46,7 @@ _REASONS = {
 }
 _NO_COPY = (ctypes.c_size_t * 3)()
 
-_live: weakref.WeakValueDictionary[int, Graph] = weakref.WeakValueDictionary()
+_live: weakref.WeakSet[Graph] = weakref.WeakSet()
 
 
 def _explained(error: Any, what: str, result: Any) -> Any:
@@ -56,7 +56,7 @@ def _explained(error: Any, what: str, result: Any) -> Any:
     return failed(GraphError(f"{what}: {reason} ({result.name})"), error.function or "", error.status or 0)
 
 
-class Graph(Owned, _engine.Graph):
+class Graph(Made, _engine.Graph):
     """A graph that is ready to launch. It no longer depends on its definition.
 
     It keeps alive all that it uses, until its last launch has finished: closing it does not wait for that.
@@ -79,8 +79,11 @@ class Graph(Owned, _engine.Graph):
                 handle = driver.cuGraphInstantiateWithParams(contents.address, params)
             except CUDAError as error:
                 raise _explained(error, "the graph cannot be instantiated", params.result_out) from None
-        _live[id(self)] = self._own(int(handle), place._context, place._device, None)
+        _live.add(self._own(int(handle), place._context, place._device, None))
         return self
+
+    def _live_address(self) -> int:
+        return 0 if self.is_closed else self._address
 
     @property
     def handle(self) -> Any:
@@ -190,7 +193,7 @@ def _update(executable: int, graph: int) -> None:
 @atexit.register
 def _let_callbacks_run() -> None:
     """One that starts during shutdown can crash the interpreter. The errands' own handler runs next."""
-    for graph in list(_live.values()):
+    for graph in list(_live):
         if not graph.is_closed and _has_host_function([graph._kept, *graph._retired]):
             with suppress(CUDAError), entered(graph._context), beside_captures():
                 graph._hand_over()

@@ -105,6 +105,12 @@ class GraphNode(Made, Adds):
     def succ(self, value: Iterable[GraphNode]) -> None:
         self.succ._replace(value)
 
+    def __eq__(self, other: object) -> bool:
+        return self._record is other._record if isinstance(other, GraphNode) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._record)
+
     def __repr__(self) -> str:
         if not self.is_valid:
             return f"<{type(self).__name__} destroyed>"
