@@ -37,6 +37,11 @@ CASES = {
     "home": ("<<ABSENT|ctypedef int T\ncdef enum: N = 3\ncdef struct S:\n    T a[N]\n>>", []),
     "included": ('include "part.pxi"', ["T: the typedef was 'int' and is now 'short'"]),
     "outside": ("ctypedef <<int|long>> T", ["T: the typedef was 'int' and is now 'long'"]),
+    "picked": ("ctypedef <<int|char>> T", ["T: the typedef was 'int' and is now 'char'"]),
+    "unmeasured": (
+        "cdef struct S:\n    Py_buffer a\n    int b<<|, c>>",
+        ["S: field 'c' was added, and clients leave no room for it"],
+    ),
     "by_line": (
         """
         IF LINE == 13:
@@ -62,6 +67,7 @@ CASES = {
             enum Unknown: <<A, B|B, A>>
             enum Known: C = <<1|2>>, CAP_RESERVED_<<3|4>> = 3
             enum Stated: FAILED<<| = 500>>
+            <<enum: LIMIT = 9|const int LIMIT>>
             struct Opaque:
                 <<pass|int now_declared>>
             struct Grown:
@@ -117,6 +123,7 @@ CASES = {
         cdef void view(double[:, <<:|::1>>] a) noexcept
         cdef (int, <<int|float>>) pair() noexcept
         cdef int now_raises() <<noexcept|except *>>
+        cdef void* null() except<<|?>> NULL
         cdef int now_quiet() <<except *|noexcept>>
         cdef class Base: pass
         cdef class Other: pass
@@ -126,6 +133,7 @@ CASES = {
         """,
         [
             "now_raises: was 'noexcept' and is now 'except *', so exceptions are missed or imagined",
+            "null: was 'except NULL' and is now 'except? NULL', so exceptions are missed or imagined",
             "pair: was '(int, int) ()' and is now '(int, float) ()'",
             "view: was 'void (double[:, :])' and is now 'void (double[:, ::1])'",
             "Derived: the base class was Base and is now Other",
@@ -139,7 +147,11 @@ CASES = {
 def test_each_change_to_a_declaration_gets_its_line_and_no_other(tmp_path):
     files = {f"pkg/{module}.pxd": text for module, (text, _) in CASES.items()}
     files["headers/pkg/outside.pxd"] = files.pop("pkg/outside.pxd")
-    files |= {"pkg/__init__.py": "", "pkg/part.pxi": "ctypedef <<int|short>> T"}
+    files["pkg/line-13/picked.pxd"] = files.pop("pkg/picked.pxd")
+    files |= {
+        "pkg/__init__.py": "__path__.append(__path__[0] + '/line-13')",
+        "pkg/part.pxi": "ctypedef <<int|short>> T",
+    }
     result = compare(tmp_path, files, "-E", "LINE=13", "-I", "ROOT/headers")
     expected = [f"pkg.{module}.{line}" for module in sorted(CASES) for line in CASES[module][1]]
     assert result.lines("breaks") == expected

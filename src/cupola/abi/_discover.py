@@ -56,15 +56,16 @@ def _files(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[tuple[
             yield from _files(path, f"{prefix}.{name}", above | {folder.resolve()})
 
 
-def modules_in(package: str, folders: list[str], include: list[str]) -> dict[str, tuple[bool, bool]]:
-    """Each extension module, .pxd file and Python file with a `__pyx_capi__`: (has code, has a .pxd)."""
-    declared, importable, exporting = set(), set(), set()
+def modules_in(package: str, folders: list[str], include: list[str]) -> dict[str, tuple[bool, str | None]]:
+    """Each extension module, .pxd file and Python file with a `__pyx_capi__`: (has code, its .pxd file)."""
+    declared: dict[str, str] = {}
+    importable, exporting = set(), set()
     for folder in [*map(Path, folders), *(Path(root, *package.split(".")) for root in include)]:
         for module, suffix, path in _files(folder, package, frozenset()):
             if _PXD.fullmatch(suffix):
-                declared.add(module)
+                declared.setdefault(module, str(path))
             elif suffix == ".py" or suffix in EXTENSION_SUFFIXES:
                 importable.add(module)
                 if _contains(path, _OWN_TABLE if suffix == ".py" else _ENTRY_POINT):
                     exporting.add(module)
-    return {module: (module in importable, module in declared) for module in sorted(declared | exporting)}
+    return {name: (name in importable, declared.get(name)) for name in sorted({*declared, *exporting})}

@@ -1,6 +1,7 @@
 """The ABI of an installed package, as two child processes report it."""
 
 import fnmatch
+import json
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -51,14 +52,14 @@ class Package:
             raise Misuse(f"cannot find the modules of {name}: the search {failure}") from None
         self.modules = [module for module in self._found if not settings.excludes(module)]
 
-    def _search(self) -> dict[str, tuple[bool, bool]]:
+    def _search(self) -> dict[str, tuple[bool, str | None]]:
         place = self._importer.ask("_discover.locate", self.name)
         if place is None:
             raise Misuse(f"{self.name} is not installed for this Python; give the name that `import` takes")
         folders = place["folders"]
         self.is_package = folders is not None
         if not self.is_package:
-            return {self.name: (True, True)}
+            return {self.name: (True, None)}
         try:
             folders = self._importer.ask("_discover.folders_once_imported", self.name)
         except Failure as failure:
@@ -69,23 +70,22 @@ class Package:
         wanted = [name for section in ("structs", "enums", "typedefs") for name in old.get(section, ())]
         wanted += [name for members in old.get("enums", {}).values() for name in members]
         as_written = bool(old) and "version" not in old
-        include, define = self._settings.include, self._settings.define
-        return self._reader.ask("_pxd.declarations", module, include, define, wanted, as_written)
+        files = {name: pxd for name, (_, pxd) in self._found.items() if pxd}
+        search = {"include": self._settings.include, "define": self._settings.define, "files": files}
+        return self._reader.ask("_pxd.declarations", module, json.dumps(search), wanted, as_written)
 
     def read(self, module: str, old: Snapshot) -> Reading:
         """What the module has now. Names in the snapshot `old` are also looked for where a client would."""
         sections: Snapshot = {section: {} for section in SECTIONS}
-        has_code, has_pxd = self._found.get(module, (True, False))
+        has_code, pxd = self._found.get(module, (True, None))
         try:
-            declared = self._declarations(module, old) if has_pxd else None
+            declared = self._declarations(module, old) if pxd or not self.is_package else None
         except Failure as failure:
             return Reading({}, error=f"reading its .pxd file {failure}")
         pxd_error = ""
         if declared and "error" in declared:
             pxd_error = f"Cython cannot read its .pxd file: {declared['error']}"
             declared = None
-        elif has_pxd and self.is_package and not declared:
-            pxd_error = "Cython does not find its .pxd file under that name (see --include)"
         sections |= declared or {}
 
         structs = sections["structs"]

@@ -1,6 +1,7 @@
 """Reads a module's .pxd file as the compiler of a client would: with Cython itself. Runs in a child."""
 
 import functools
+import json
 import os
 import sys
 from typing import Any
@@ -11,21 +12,33 @@ from ._constants import evaluate, expression
 from ._types import Types, fields_of
 
 
+class _Context(Main.Context):  # type: ignore[misc]
+    """Also finds the `files` of a package that picks its folder when it is imported."""
+
+    files: dict[str, str]
+
+    def find_pxd_file(self, qualified_name: str, *arguments: Any, **options: Any) -> Any:
+        return super().find_pxd_file(qualified_name, *arguments, **options) or self.files.get(qualified_name)
+
+
 @functools.cache
-def _context(include: tuple[str, ...], definitions: tuple[str, ...]) -> Any:
+def _context(search: str) -> Any:
     """It is kept, so that a file that many modules cimport is parsed once."""
+    settings = json.loads(search)
     values: dict[str, Any] = {}
-    for definition in definitions:
+    for definition in settings["define"]:
         values = Options.parse_compile_time_env(definition, values)
     Errors.init_thread()
     options = Options.CompilationOptions(
         Options.default_options,
-        include_path=[*include, *sys.path],  # Cython alone would not follow a relative cimport there
+        include_path=settings["include"] + sys.path,  # Cython alone would not follow a relative cimport there
         compile_time_env=values,
         language_level=3,
         cplus=True,
     )
-    return Main.Context.from_options(options)
+    context = _Context.from_options(options)
+    context.files = settings["files"]
+    return context
 
 
 def _members(enum: Any, constants: dict[str, int | str]) -> dict[str, int | str | None]:
@@ -122,17 +135,19 @@ def _read(context: Any, scope: Any, wanted: list[str], as_written: bool) -> dict
             found["structs"][str(name)] = _struct(kind, types)
             if entry.visibility == "extern":
                 found["structs"][str(name)]["extern"] = True
-    for name in wanted:
-        if (entry := scope.entries.get(name)) and entry.is_const and entry.scope is not scope:
+    # So is an enum member that is now cimported, or declared as a constant of the header.
+    for name in sorted(moved.difference(*found["enums"].values())):
+        if (entry := scope.entries.get(name)) and not entry.is_type:
             found["enums"].setdefault("", {})[name] = constants.get(entry.cname)
     return found
 
 
-def declarations(
-    module: str, include: list[str], definitions: list[str], wanted: list[str], as_written: bool
-) -> dict[str, Any] | None:
-    """The sections that come from the .pxd file, or {"error": why not}, or None if there is no such file."""
-    context = _context(tuple(include), tuple(definitions))
+def declarations(module: str, search: str, wanted: list[str], as_written: bool) -> dict[str, Any] | None:
+    """The sections that come from the .pxd file, or {"error": why not}, or None if there is no such file.
+
+    `search` is JSON, with the "include" folders, the names to "define" and the package's .pxd "files".
+    """
+    context = _context(search)
     if not context.find_pxd_file(module, None):
         return None
     with Errors.local_errors(ignore=True) as errors:

@@ -113,6 +113,8 @@ class Types:
                 call["raises"] = "except *" if kind.exception_check else "noexcept"
             else:
                 value = evaluate(str(kind.exception_value), self.constants)
+                if value == 0 and kind.return_type.is_ptr:  # as Cython 3.1 has it
+                    value = "NULL"
                 call["raises"] = f"except{'?' * bool(kind.exception_check)} {value}"
         if kind.nogil:
             call["nogil"] = True
@@ -130,7 +132,7 @@ class Types:
         if kind.is_ptr or kind.is_pyobject:
             return _POINTER, _POINTER
         if kind.is_struct_or_union:
-            layout = self.layout(kind)
+            layout = None if self._is_foreign(kind) else self.layout(kind)
             return (layout["size"], layout["alignment"]) if layout else None
         if kind.is_complex:
             part = self._measure(kind.real_type)
@@ -139,6 +141,12 @@ class Types:
             size_of("int" if kind.is_enum else self._name(kind)) if kind.is_numeric or kind.is_enum else None
         )
         return (size, size) if size else None
+
+    def _is_foreign(self, struct: Any) -> bool:
+        """Another package declares it from a header, and may leave out fields: Cython does in Py_buffer."""
+        entry = struct.entry
+        packages = {scope.qualified_name.partition(".")[0] for scope in (entry.scope, self.scope)}
+        return not entry.defined_in_pxd and len(packages) > 1
 
     def layout(self, kind: Any) -> dict[str, Any]:
         """Where C puts the fields, or nothing if that is unknown. For a class, within its own part."""
