@@ -16,13 +16,17 @@ from cupola.pathfinder import _line, find_nvidia_header_directory
 
 HERE = pathlib.Path(__file__).parent
 UPSTREAM = pathlib.Path(cuda.bindings.__file__).parents[2]
+NEWEST_STRUCT = "CUDA_FABRIC_COPY_BATCH_OP_st"  # upstream's .pxd file needs it, even of an older cuda.h
 needs_cxx = pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
 
 
 def compile_c(source, output):
     folders = [sysconfig.get_path("include"), *map(find_nvidia_header_directory, ("cudart", "nvcc"))]
     compiler = "c++" if source.suffix == ".cpp" else "cc"
-    start(compiler, "-shared", "-fPIC", "-w", *(f"-I{folder}" for folder in folders), source, "-o", output)
+    flags = ["-shared", "-fPIC", "-w", *(f"-I{folder}" for folder in folders)]
+    if NEWEST_STRUCT not in pathlib.Path(folders[1], "cuda.h").read_text():
+        flags.append(f"-D{NEWEST_STRUCT}=int")
+    start(compiler, *flags, source, "-o", output)
 
 
 def build(folder, source, suffix, runner, *options):
