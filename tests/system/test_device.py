@@ -72,6 +72,7 @@ def test_reading_everything_changes_nothing(machine):
         ("system.Device(pci_bus_id='9:9:9')", system.NotFoundError, "no device '9:9:9'"),
         ("system.get_p2p_status(gpu, 1, 'read')", TypeError, "expected a system.Device, not 1"),
         ("system.get_topology_common_ancestor(None, gpu)", TypeError, "to_system_device"),
+        ("system.NvlinkInfo(0, 0)", TypeError, "expected a system.Device, not 0"),
         ("gpu.get_clock('SM')", ValueError, "'SM' is no ClockType; use one of 'graphics', 'sm'"),
         ("gpu.get_clock('sm').get_offsets(16)", ValueError, "no performance state 16; they go from 0 to 15"),
         ("gpu.get_topology_nearest_gpus(30)", ValueError, "GpuTopologyLevel"),

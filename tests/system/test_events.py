@@ -123,6 +123,13 @@ def test_a_failed_registration_leaves_no_set(machine):
     assert raised.value.__traceback__ and machine.sets.value == 0
 
 
+def test_a_refused_second_registration_for_system_events_is_explained(machine):
+    machine.fail("SystemRegisterEvents", nvml.Return.ERROR_UNKNOWN)
+    with pytest.raises(system.UnknownError, match="only one registration"):
+        system.register_events("bind")
+    assert machine.sets.value == 0
+
+
 def test_a_failure_to_free_warns(register, machine):
     events = register()
     machine.fail("", nvml.Return.ERROR_UNKNOWN)

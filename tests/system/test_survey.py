@@ -71,7 +71,9 @@ def test_the_public_names_and_the_enums_are_upstreams():
         (system.exceptions, upstream.exceptions),
     ):
         assert sorted(ours.__all__) == sorted(theirs.__all__)
-        assert {name for name in dir(ours) if name[0] != "_"} - {"exceptions", "typing"} == set(ours.__all__)
+        assert {name for name in dir(ours) if name[0].isalpha()} - {"exceptions", "typing"} == set(
+            ours.__all__
+        )
     for name in upstream.typing.__all__:
         ours, theirs = (
             {key: each.value for key, each in getattr(s.typing, name).__members__.items()}

@@ -57,7 +57,7 @@ class Listener:
         return found
 
     def _wait(self, timeout_ms: int | None, wait: Callable[[int, int], Any]) -> Any:
-        """Waits in steps, since NVML holds Ctrl-C back, and also reports a time-out when any signal comes."""
+        """Waits in steps, and goes by our own clock, since NVML may report a time-out early."""
         if timeout_ms is not None and not 0 <= operator.index(timeout_ms) < 2**32:
             raise OverflowError(
                 f"timeout_ms goes from 0 to 2**32 - 1, or is None for no limit; got {timeout_ms}"

@@ -101,4 +101,6 @@ class NvlinkInfo(Part, metaclass=_NvlinkInfoType):
     state = query(bool, "device_get_nvlink_state", "Whether the link is up.")
 
     def __init__(self, device: Device, link: int) -> None:
+        if not hasattr(device, "get_nvlink"):
+            raise TypeError(f"expected a system.Device, not {device!r}")
         super().__init__(device, link)

@@ -35,6 +35,17 @@ class SystemEvents(tuple[SystemEvent, ...]):
     __slots__ = ()
 
 
+def _register(mask: int, handle: int) -> None:
+    try:
+        nvml.system_register_events(mask, handle)
+    except nvml.UnknownError as error:
+        error.add_note(
+            "Driver 580 takes only one registration for system events in a process, even if the first is "
+            "closed. Register every type at once, and keep the result."
+        )
+        raise
+
+
 class RegisteredSystemEvents(Listener):
     """The events of the machine, from `register_events()` on."""
 
@@ -44,9 +55,7 @@ class RegisteredSystemEvents(Listener):
         mask = _TYPES.mask(events)
         initialize()
         super().__init__(
-            nvml.system_event_set_create(),
-            nvml.system_event_set_free,
-            lambda handle: nvml.system_register_events(mask, handle),
+            nvml.system_event_set_create(), nvml.system_event_set_free, lambda handle: _register(mask, handle)
         )
 
     def wait(self, timeout_ms: int | None = 0, buffer_size: int = 1) -> SystemEvents:
@@ -64,5 +73,5 @@ class RegisteredSystemEvents(Listener):
 def register_events(
     events: SystemEventType | str | Iterable[SystemEventType | str],
 ) -> RegisteredSystemEvents:
-    """Start recording when GPUs are bound to the driver or unbound from it."""
+    """Start recording when GPUs are bound to the driver or unbound. A driver may allow this once a process."""
     return RegisteredSystemEvents(events)
