@@ -23,6 +23,7 @@ def definition(device):
 
 def test_every_kind_of_node_runs_in_order_and_describes_itself(device, definition, stream):
     x, pinned, seen = cell(stream), LegacyPinnedMemoryResource().allocate(4), []
+    array = np.from_dlpack(pinned).view(np.int32)
     start, end = (device.create_event({"timing_enabled": True}) for _ in range(2))
     node(child := GraphDefinition(), "digit", x, 3)
     chain = [definition.wait(stream.record(start))]
@@ -30,7 +31,7 @@ def test_every_kind_of_node_runs_in_order_and_describes_itself(device, definitio
     chain.append(node(chain[-1], "digit", x, 2))
     chain.append(chain[-1].embed(child))
     chain.append(chain[-1].memcpy(pinned, x, 4))
-    chain.append(chain[-1].callback(note := lambda: seen.append(int(np.from_dlpack(pinned).view("i4")[0]))))
+    chain.append(chain[-1].callback(note := lambda: seen.append(int(array[0]))))
     chain.append(chain[-1].join())
     chain.append(chain[-1].record(end))
     definition.instantiate().launch(stream)
@@ -301,7 +302,7 @@ def test_objects_take_weak_references_and_refuse_copies(definition):
         ("g.memset(x, 0, 1, dst_owner=x)", ValueError, "dst_owner"),
         ("g.memset(np.zeros(1, int), 0, 1)", TypeError, "a Buffer or an address"),
         ("g.memset(closed, 0, 1)", RuntimeError, "closed"),
-        ("g.memcpy(x, y, 8)", ValueError, "dst has 4 bytes"),
+        ("g.memcpy(x, y, 8)", CUDAError, "dst has 4 bytes"),
         ("g.memcpy(x.handle, closed.handle + 8, 4, src_owner=closed)", RuntimeError, "closed"),
         ("fill.update(width=9)", ValueError, "dst has 4 bytes"),
         ("fill.update(dst_owner=x)", ValueError, "give dst"),
@@ -324,6 +325,9 @@ def test_objects_take_weak_references_and_refuse_copies(definition):
         ("g.embed(g)", CUDAError, "in itself"),
         ("inner.child_graph.embed(g)", CUDAError, "in itself"),
         ("inner.update(inner.child_graph)", CUDAError, "own graph"),
+        ("inner.child_graph.instantiate()", CUDAError, "NOT_SUPPORTED"),
+        ("g.embed(inner.child_graph)", CUDAError, "NOT_SUPPORTED"),
+        ("call.pred.add(GraphDefinition().empty())", ValueError, "another graph"),
         ("g.join(3)", TypeError, "GraphNode"),
         ("call.join(GraphDefinition().empty())", CUDAError, "another graph"),
         ("call.succ.add(call)", CUDAError, "INVALID_VALUE"),

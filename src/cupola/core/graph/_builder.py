@@ -37,6 +37,9 @@ class GraphBuilder(Made, _engine.Resource):
     _is_fork: bool
     _stream: Stream | None
 
+    def __init__(self) -> None:
+        raise NotImplementedError(f"a GraphBuilder cannot be made directly; use {self._made_by}")
+
     @classmethod
     def _on(cls, stream: Stream, owns_stream: bool = False) -> Self:
         """A stream that nothing else refers to goes with the builder anyway."""

@@ -15,9 +15,12 @@ class GraphError(CUDAError, RuntimeError):
     """The driver cannot make a graph executable, or cannot update one."""
 
 
+class InvalidValueError(CUDAError, ValueError):
+    """What the driver would refuse without a reason, or would crash on."""
+
+
 def refusal(function: str, detail: str) -> CUDAError:
-    """For what the driver would call an invalid value, if it noticed."""
-    return failed(CUDAError(detail), function, driver.CUresult.CUDA_ERROR_INVALID_VALUE)
+    return failed(InvalidValueError(detail), function, driver.CUresult.CUDA_ERROR_INVALID_VALUE)
 
 
 def unsigned(value: Any, name: str, bits: int = 64) -> int:

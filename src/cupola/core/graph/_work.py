@@ -25,7 +25,7 @@ from .._memory.buffer import Buffer
 from .._streams.event import Event
 from .._streams.stream import Stream
 from ._contents import NOTHING, Contents, Kept, Record
-from ._support import require_type, unsigned
+from ._support import refusal, require_type, unsigned
 
 _UNIFIED = 4  # CUmemorytype
 _ON_DEVICE, _ON_HOST = 1, 2  # CUmemLocationType
@@ -44,7 +44,9 @@ class Operand(NamedTuple):
 
     def check(self, name: str, extent: int) -> None:
         if self.room is not None and extent > self.room:
-            raise ValueError(f"{name} has {self.room} bytes, but the node would touch {extent}")
+            raise refusal(
+                "cuGraphAddNode", f"{name} has {self.room} bytes, but the node would touch {extent}"
+            )
 
 
 class Work:

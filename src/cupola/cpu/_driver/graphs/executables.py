@@ -98,8 +98,7 @@ class Executable(Object):
     def __init__(self, graph: Graph, flags: int) -> None:
         require(flags < 16 and flags & 5 != 5, f"{flags} is not a set of instantiation flags")
         require(not flags & _DEVICE_LAUNCH, "kernels cannot launch graphs on the CPU device", "NOT_SUPPORTED")
-        is_body = graph.parent and graph.parent.work.kind == "CONDITIONAL"
-        require(not is_body, "the body of a conditional node cannot run by itself", "NOT_SUPPORTED")
+        require(not graph.parent, "a graph inside another cannot run by itself", "NOT_SUPPORTED")
         is_taken = graph.has_memory and graph.executable and graph.executable.handle in objects
         require(not is_taken, "a graph that allocates or frees has one instance at a time", "NOT_SUPPORTED")
         self.plan, self.flags = Plan(graph), flags

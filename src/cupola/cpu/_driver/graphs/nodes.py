@@ -35,6 +35,7 @@ class ChildWork(Work):
 
     def __init__(self, source: Any) -> None:
         self.source = int(source)
+        require(not graph_of(source).parent, "the graph is inside another already", "NOT_SUPPORTED")
 
 
 class ConditionalWork(Work):
