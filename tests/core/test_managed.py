@@ -113,7 +113,7 @@ def test_advice_reads_back(device, buffer):
         buffer.preferred_location = location
         assert buffer.preferred_location is location
     buffer.preferred_location = Host(0)
-    assert buffer.preferred_location in (Host(0), Host())  # a driver may not tell the host's nodes apart
+    assert buffer.preferred_location in (Host(0), None)  # a driver may ignore advice about NUMA nodes
 
 
 def test_advice_on_a_slice_is_for_its_pages_alone(device, buffer):

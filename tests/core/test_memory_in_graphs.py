@@ -64,3 +64,17 @@ def test_looking_after_pools_and_exporting_spoil_no_capture(device, stream):
         array = np.from_dlpack(pinned)
         pinned.fill(3, stream=stream)
     assert array.tolist() == [3] * 4
+
+
+def test_a_graph_keeps_the_whole_of_a_slice_that_it_copies(device, stream):
+    with DeviceMemoryResource(device, {}) as pool:
+        source, target = pool.allocate(1024, stream=stream), LegacyPinnedMemoryResource().allocate(4)
+        stream.sync()
+        builder = device.create_graph_builder().begin_building()
+        source[8:].fill(6, stream=builder)
+        source[-4:].copy_to(target, stream=builder)
+        graph = builder.end_building().complete()
+        source.close()
+        graph.launch(stream)
+        stream.sync()
+        assert np.from_dlpack(target).tolist() == [6] * 4 and pool.attributes.used_mem_current == 1024

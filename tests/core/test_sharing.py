@@ -107,6 +107,16 @@ def test_a_mapped_pool_only_receives(pools, stream):
         Buffer.from_ipc_descriptor(mapped, bytes(64), stream=stream)
 
 
+def test_device_memory_cannot_be_imported_as_pinned_or_the_reverse(pools, device, stream):
+    buffer, fd = filled(pools[0], stream), int(pools[0].allocation_handle)
+    if buffer.is_host_accessible:
+        mistaken = DeviceMemoryResource.from_allocation_handle(device, fd)
+    else:
+        mistaken = PinnedMemoryResource.from_allocation_handle(fd)
+    with pytest.raises(ValueError, match=f"mapped as a {type(mistaken).__name__}"):
+        Buffer.from_ipc_descriptor(mistaken, buffer.ipc_descriptor, stream=stream)
+
+
 def test_a_buffer_that_is_imported_twice_stays_until_both_are_closed(pools, device, stream):
     buffer = filled(pools[0], stream)
     for _ in range(2):

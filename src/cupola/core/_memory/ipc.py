@@ -20,6 +20,7 @@ from .arguments import as_size
 from .buffer import ANY_DEVICE, Buffer
 from .capture import beside_captures
 from .ipc_handle import IPCAllocationHandle, duplicate
+from .location import locate
 from .pool import POSIX_FD, ShareablePool
 from .resource import MemoryResource
 
@@ -196,11 +197,15 @@ def import_buffer(pool: ShareablePool, descriptor: Any, stream: Stream) -> Buffe
             mapping = _mappings.setdefault((pool._address, descriptor._payload), _Mapping())
         try:
             mapping.enter(pool, descriptor)
+            home = locate(mapping.address).device_id if descriptor.size else pool._device
+            if (home == ANY_DEVICE) != pool.is_host_accessible:
+                kind = "pinned" if home == ANY_DEVICE else "device"
+                raise ValueError(f"this is {kind} memory, but its pool was mapped as a {type(pool).__name__}")
             buffer = ImportedBuffer._adopt(mapping.address, descriptor.size, pool, pool, stream)
         except BaseException:
             mapping.leave(pool, stream)
             raise
-        buffer._descriptor, buffer._mapping, buffer._device = descriptor, mapping, pool._device
+        buffer._descriptor, buffer._mapping, buffer._device = descriptor, mapping, home
     return buffer
 
 
