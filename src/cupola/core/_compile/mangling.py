@@ -4,6 +4,7 @@ It covers types, not expressions. For a symbol beyond it, `demangle` returns Non
 """
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 MAX_LENGTH = 16384  # of a symbol, and of the spelling of any one type in it
@@ -58,6 +59,7 @@ class _Unreadable(Exception):
     pass
 
 
+@lru_cache(maxsize=1024)  # finding a kernel by its C++ name reads every symbol
 def demangle(symbol: str) -> Function | None:
     if not symbol.startswith("_Z") or len(symbol) > MAX_LENGTH:
         return None
