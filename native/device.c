@@ -101,6 +101,7 @@ static void device_dealloc(Device *self) {
 PyTypeObject DeviceType = {
     TYPE_HEAD,
     .tp_name = "cupola._engine.Device",
+    .tp_doc = "Device(device_id=None)\n--\n\n",
     .tp_basicsize = sizeof(Device),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
     .tp_new = device_new,

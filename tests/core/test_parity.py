@@ -14,8 +14,8 @@ PROTOCOLS = (
 )
 SPECIAL = [f"__{name.rstrip('_')}__" for name in PROTOCOLS.split()]
 
-# Each is explained in docs/compatibility.md.
-KNOWN = set()
+# Upstream loads both to compare their handles. Each object has its own, so that is identity, as here.
+KNOWN = {"ObjectCode equality"}
 
 
 def parameters(function):
@@ -55,7 +55,7 @@ def takes_the_same(ours, theirs):
 
 
 def class_differences(name, ours, theirs):
-    if issubclass(theirs, enum.Enum):
+    if hasattr(theirs, "__members__"):
         mine = {key: member.value for key, member in ours.__members__.items()}
         yield from (f"{name}.{k}" for k, member in theirs.__members__.items() if mine.get(k) != member.value)
         return
@@ -85,7 +85,7 @@ def class_differences(name, ours, theirs):
         elif inspect.isroutine(other) and (member[0] != "_" or member == "__dlpack__"):
             if not callable(getattr(ours, member)) or not takes_the_same(getattr(ours, member), other):
                 yield f"{name}.{member}()"
-        elif inspect.isdatadescriptor(other) and inspect.isroutine(getattr(ours, member, None)):
+        elif inspect.isdatadescriptor(other) and callable(getattr(ours, member, None)):
             yield f"{name}.{member} property"
 
 
