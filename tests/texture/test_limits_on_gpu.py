@@ -96,13 +96,15 @@ def random_map(generator, kind, base):
     rank = pick([1, 2, 3, 4, 5] if kind == "Tiled" else [3, 4, 5])
     code, dtype = pick([(0, "uint8"), (3, "int32"), (6, "float16"), (8, "float64")])
     size, huge = np.dtype(dtype).itemsize, [2**31 + 1, 2**32 + 1, *[2**32] * (kind == "Tiled")]
+    corners = [-17, -16, 15, 16, 127, 128, -129, 32768]
+    if kind == "Im2colWide":  # the 13.0 driver gives these the limits of Im2col, though the manual does not
+        huge, corners = [2**32 + 1], [-16, 15, 32768]
     shape = [pick([2, 8, 300], huge) for _ in range(rank)]
     strides = [pick([0, 32, 4096], [8, 16, 2**40 - 32, 2**40]) for _ in range(rank - 1)]
     steps = [pick([1, 1, 2, 8], [0, 9]) for _ in range(rank)]
     address = base + pick([0], [8, 16, 32])
     row = pick([16, 32, 64, 128, 256], [8, 24, 48, 512]) // size
     box = [*(pick([1, 2, 7], [0, 256, 257]) for _ in shape[1:]), row]
-    corners = [-17, -16, 15, 16, 127, 128, -129, 32768]
     lower, upper = ([pick([0, -1, 1], corners) for _ in shape[2:]] for _ in range(2))
     pixels, mode = pick([1, 8, 128], [0, 1024, 1025]), pick(list(TensorMapIm2ColWideMode))
     # The driver lets through two swizzles that its manual forbids, and we do not.
@@ -130,11 +132,14 @@ def test_tensor_maps_have_the_drivers_rules(device, stream, kind):
         pytest.skip("needs compute capability 9.0")
     generator, memory = random.Random(0), device.allocate(64, stream=stream)
     encode, differences, made = getattr(raw, f"cuTensorMapEncode{kind}"), [], 0
+    room = device.properties.max_shared_memory_per_multiprocessor
     for _ in range(4000):
         rule, arguments = random_map(generator, kind, memory.handle)
         status, expected = encode(*arguments)
         try:
-            refusal, found = encode(**rule())
+            ours = rule()
+            rules.check_fit(ours, rule.args[0].itemsize, room)
+            refusal, found = encode(**ours)
         except ValueError as error:
             if not status:
                 differences.append(f"too strict: {error}: {arguments}")

@@ -9,6 +9,7 @@ from texture.making import FLOATS, array, mipmap, resource, surface, texture
 
 from cupola.bindings.checked import driver
 from cupola.core import Buffer, CUDAError, launch
+from cupola.core.graph import GraphDefinition
 from cupola.core.texture import ResourceDescriptor, TextureObjectOptions
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -137,17 +138,18 @@ def test_a_bad_option_is_named(options, kind, message):
 
 
 @pytest.mark.parametrize(
-    ("format", "options", "message"),
+    ("make", "format", "options", "message"),
     [
-        ("float32", {"address_mode": "wrap"}, "without normalized_coords"),
-        ("int32", {"read_mode": "normalized_float"}, "gives integers"),
-        ("uint8", {"srgb": True}, "srgb"),
-        ("float32", {"srgb": True}, "srgb"),
+        (array, "float32", {"address_mode": "wrap"}, "without normalized_coords"),
+        (mipmap, "float32", {}, "always run from 0 to 1"),
+        (array, "int32", {"read_mode": "normalized_float"}, "gives integers"),
+        (array, "uint8", {"srgb": True}, "srgb"),
+        (array, "float32", {"srgb": True}, "srgb"),
     ],
 )
-def test_an_option_that_the_hardware_ignores_draws_a_warning(format, options, message):
+def test_an_option_that_the_hardware_ignores_draws_a_warning(make, format, options, message):
     with pytest.warns(UserWarning, match=message) as caught:
-        texture(array(format=format), **options)
+        texture(make(format=format), **options)
     assert caught[0].filename.endswith("making.py")
 
 
@@ -174,6 +176,28 @@ def test_an_object_is_passed_as_its_handle_and_checked(device, stream, make):
     made.close()
     with pytest.raises(RuntimeError, match=r"echo\(\) argument 1 .*Object has been closed"):
         launch(stream, ONE_THREAD, code.get_kernel("echo"), made, out)
+
+
+def test_a_kernel_node_keeps_its_closed_texture(device, stream):
+    definition, out = GraphDefinition(), device.allocate(8, stream=stream)
+    with texture(array()) as made:
+        handle = made.handle
+        definition.launch(ONE_THREAD, compiled(SOURCE).get_kernel("echo"), made, out)
+    with definition.instantiate() as graph:
+        graph.launch(stream)
+        assert download(stream, out, np.uint64) == handle
+        assert driver.cuTexObjectGetTextureDesc(handle).flags == driver.CU_TRSF_READ_AS_INTEGER
+
+
+def test_making_and_closing_spoil_no_capture(stream):
+    driver.cuStreamBeginCapture(stream.handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL)
+    try:
+        for made in texture(mipmap().get_level(1)), surface(array(surface=True)):
+            made.close()
+    finally:
+        graph = driver.cuStreamEndCapture(stream.handle)
+    assert int(graph)
+    driver.cuGraphDestroy(graph)
 
 
 @pytest.mark.cpu_device

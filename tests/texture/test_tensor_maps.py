@@ -17,6 +17,7 @@ from cupola.core import (
     _tensor_map,
     launch,
 )
+from cupola.core.graph import GraphDefinition
 from cupola.core.utils import StridedMemoryView
 
 SOURCE = """
@@ -128,6 +129,7 @@ def test_options_and_their_fields_give_the_same_map(device, stream):
             "last axis must be contiguous",
         ),
         (lambda: view(8, 8, offset=4).as_tensor_map((8, 8)), ValueError, "must be a multiple of 16"),
+        (lambda: view(8, 8).as_tensor_map((256, 256)), ValueError, "a tile would take 262144 bytes"),
         (lambda: view(0, 8).as_tensor_map((8, 8)), ValueError, "the shape is (0, 8)"),
         (lambda: view(*[4] * 6).as_tensor_map([4] * 6), ValueError, "1 to 5 axes"),
         (
@@ -161,6 +163,18 @@ def test_every_kind_of_map_is_passed_by_value(device, stream):
         TypeError, match=r"argument 2 is 'Map \*', but got TensorMapDescriptor; .*__grid_constant__"
     ):
         launch(stream, ONE_THREAD, compiled(SOURCE).get_kernel("echo"), tiles, tiles)
+
+
+def test_a_kernel_node_keeps_the_tensor_that_its_map_had(device, stream):
+    first, definition = view(8, 8), GraphDefinition()
+    tiles, owner = first.as_tensor_map((8, 8)), weakref.ref(first.exporting_obj)
+    definition.launch(ONE_THREAD, compiled(SOURCE).get_kernel("echo"), tiles, None)
+    tiles.replace_address(view(8, 8))
+    del first
+    assert owner() is not None
+    del definition
+    gc.collect()
+    assert owner() is None
 
 
 def test_a_map_keeps_only_its_present_tensor(stream):

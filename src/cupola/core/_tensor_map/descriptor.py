@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from .._base import backrefs
 from .._base.driver import driver, entered, primary_context
 from .._base.options import as_options
-from .._base.ownership import Made, using
+from .._base.ownership import Made
 from .._launch.scalars import Mismatch, wrong_type
 from .._launch.signature import Parameter
 from .._memory.location import locate
+from .._properties import DeviceProperties
 from .._streams import context
 from .._streams.stream import Stream
 from .._view.view import StridedMemoryView
@@ -150,6 +151,8 @@ class TensorMapDescriptor(Made):
         self._kind, self._options, self._tensor = rule.__name__, options, Tensor.of(view)
         arguments = rule(self._tensor, options, *more)
         self._context = _context_for(self._tensor.address)
+        room = DeviceProperties(self._context.device_id).max_shared_memory_per_multiprocessor
+        rules.check_fit(arguments, self._tensor.itemsize, room)
         with entered(self._context._address):
             self._encoded = _Encoded(getattr(driver, f"cuTensorMapEncode{kind}")(**arguments), view)
         return self
@@ -178,12 +181,11 @@ class TensorMapDescriptor(Made):
         data = bytes(encoded)
         if parameter.size != len(data):
             raise wrong_type(self, "it needs a parameter of type const __grid_constant__ CUtensorMap")
-        with using(stream):
-            if (here := context.device_of(0)) != self._context.device_id:
-                where = f"on device {self._context.device_id}, and the kernel on device {here}"
-                raise Mismatch(ValueError, f"the tensor map is {where}")
-        if stream._keep is not None:
-            stream._keep(view)
+        if (here := stream._device if stream._context else context.device_of(0)) != self._context.device_id:
+            where = f"on device {self._context.device_id}, and the kernel on device {here}"
+            raise Mismatch(ValueError, f"the tensor map is {where}")
+        if (keep := stream._keep) is not None:
+            keep(view)  # a graph keeps the map too, but that may be given another tensor
         return data
 
     def __repr__(self) -> str:

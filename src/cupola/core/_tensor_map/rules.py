@@ -6,6 +6,7 @@ The driver counts axes from the innermost; everything here but the arguments cou
 from __future__ import annotations
 
 import math
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -122,6 +123,16 @@ def im2col_wide(
         raise InvalidValueError("a wide im2col map needs a swizzle of 64 or 128 bytes")
     corners = {"pixelBoxLowerCornerWidth": lower, "pixelBoxUpperCornerWidth": upper}
     return {**_column(tensor, options, channels, pixels), **corners, "mode": mode.value}
+
+
+def check_fit(arguments: dict[str, Any], itemsize: int, room: int) -> None:
+    """The driver's manual leaves out that one copy must fit `room`, a multiprocessor's shared memory."""
+    if "boxDim" in arguments:
+        count = math.prod(map(operator.floordiv, arguments["boxDim"], arguments["elementStrides"]))
+    else:
+        count = arguments["channelsPerPixel"] * arguments["pixelsPerColumn"]
+    if count * itemsize > room:
+        raise InvalidValueError(f"a tile would take {count * itemsize} bytes, but shared memory has {room}")
 
 
 def _alignment(options: TensorMapDescriptorOptions) -> int:

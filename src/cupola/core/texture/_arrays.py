@@ -12,6 +12,7 @@ from .._base.driver import driver, entered
 from .._base.enums import ArrayFormatType
 from .._base.options import as_options
 from .._base.ownership import using
+from .._memory.capture import beside_captures
 from .._properties import DeviceProperties
 from .._streams.context import Context
 from .._streams.stream import as_stream
@@ -83,7 +84,7 @@ class _Array(Handle):
         description.Format, description.NumChannels = self._element.code, self._element.channels
         description.Flags = driver.CUDA_ARRAY3D_SURFACE_LDST if self._is_surface else 0
         create = driver.cuMipmappedArrayCreate if levels else driver.cuArray3DCreate
-        with entered(context._address):
+        with entered(context._address), beside_captures():
             try:
                 handle = create(description, *levels)
             except CUDAOutOfMemoryError as error:

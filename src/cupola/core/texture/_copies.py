@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .._base.driver import driver, entered
 from .._base.ownership import using
 from .._memory.buffer import Buffer
+from .._memory.capture import is_capturing
 from .._memory.copies import _address_of, _host_bytes
 from .._memory.location import locate
 from .._streams.stream import Stream
@@ -33,7 +34,7 @@ def copy(array: OpaqueArray, other: Any, stream: Stream, is_upload: bool) -> Non
     with entered(array._context), using(stream, array):
         _check_size(array, view.nbytes, role)
         _check_host_array(array, other, view.nbytes, role)
-        address, is_captured = _address_of(view), driver.cuStreamIsCapturing(stream._address)
+        address, is_captured = _address_of(view), is_capturing(stream)
         if is_captured and not memoryview(other).c_contiguous:  # so `view` is of a copy
             raise ValueError("a graph reads the host array at each launch, so that must be C-contiguous")
         driver.cuMemcpy3DAsync(_describe(array, address, "HOST", is_upload), stream._address)

@@ -10,12 +10,15 @@ from .._base.options import as_options
 from .._base.ownership import using
 from .._launch.scalars import Mismatch, wrong_type
 from .._launch.signature import Parameter
+from .._memory.capture import beside_captures
 from .._streams.context import Context, device_of
 from .._streams.stream import Stream
 from . import _sampling
 from ._owned import Handle
 from ._resources import ResourceDescriptor
 from ._sampling import TextureObjectOptions
+
+_INTEGERS = (("number", "uint64"), ("number", "int64"))
 
 
 class _Object(Handle):
@@ -27,7 +30,7 @@ class _Object(Handle):
     def _open(cls, context: Context, resource: ResourceDescriptor, create: Any, *more: Any) -> Self:
         self = cls.__new__(cls)
         self._resource = resource
-        with using(resource.source), entered(context._address):
+        with using(resource.source), entered(context._address), beside_captures():
             handle = create(resource._describe(context.device_id), *more)
             return self._own(int(handle), context._address, context.device_id, resource.source)
 
@@ -46,18 +49,14 @@ class _Object(Handle):
             raise wrong_type(self, f"it needs a parameter of type {self._c_type}")
         if self.is_closed:
             raise Mismatch(RuntimeError, f"the {name} has been closed")
-        with using(stream, self):
-            if (here := device_of(0)) != self._device:
-                raise Mismatch(
-                    ValueError, f"the {name} is on device {self._device}, and the kernel on device {here}"
-                )
+        if (here := stream._device if stream._context else device_of(0)) != self._device:
+            raise Mismatch(
+                ValueError, f"the {name} is on device {self._device}, and the kernel on device {here}"
+            )
         return self._address
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(handle={self.handle:#x})"
-
-
-_INTEGERS = (("number", "uint64"), ("number", "int64"))
 
 
 def _check_resource(resource: Any) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from .._base import backrefs
 from .._base.driver import driver, entered
 from .._base.ownership import Owned
+from .._memory.capture import beside_captures
 
 if TYPE_CHECKING:
     from .._device import Device
@@ -32,5 +33,5 @@ class Handle(Owned):
         return backrefs.device(self._device)
 
     def _release(self) -> None:
-        with entered(self._context):
+        with entered(self._context), beside_captures():
             getattr(driver, self._destroyed_by)(self._address)

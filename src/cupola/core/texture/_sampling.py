@@ -90,6 +90,8 @@ def _ignored(
     repeating = [mode for mode in modes if mode in (AddressModeType.WRAP, AddressModeType.MIRROR)]
     if repeating and not options.normalized_coords and resource.kind in ("array", "pitch2d"):
         return f"address_mode='{repeating[0]}' without normalized_coords=True, and clamps instead"
+    if resource.kind == "mipmapped_array" and not options.normalized_coords:
+        return "normalized_coords=False for a mipmapped array, whose coordinates always run from 0 to 1"
     if options.read_mode == ReadModeType.NORMALIZED_FLOAT and _gives_integers(options, element):
         return f"read_mode='normalized_float' for {element.format}, and gives integers"
     if options.srgb and (element.format != "uint8" or _gives_integers(options, element)):
