@@ -197,7 +197,7 @@ def test_sixteen_processes_share_a_cache_and_keep_it_bounded(tmp_path):
                     cache[str(key)] = bytes([key]) * 5000
             assert hits
 
-        Program("", "c++", {"arch": 90}).compile("ptx")  # loads the compiler once for all
+        Program("", "c++").handle  # loads the compiler once for all; a compile would start the driver's threads
         gate, opener = os.pipe()
         for number in range(16):
             if not os.fork():

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...bindings import driver as raw_driver
+from ...bindings._library import library
 from ...bindings._loader import dotted
 from ...bindings.checked import CUDAError
 from ...bindings.utils import get_minimal_required_cuda_ver_from_ptx_ver, get_ptx_ver
@@ -22,14 +23,14 @@ _LOG_BYTES = 1 << 14
 class Library:
     """A CUlibrary, unloaded when the last kernel from it has gone."""
 
-    def __init__(self, image: bytes, is_ptx: bool, fallback: Callable[[], bytes]) -> None:
-        """`fallback` gives PTX for a driver that cannot run `image`."""
+    def __init__(self, image: bytes, is_ptx: bool, fallback: Callable[[], bytes] | None) -> None:
+        """`fallback` gives PTX for a device that cannot run `image`."""
         initialize()
         try:
-            self.handle = _load_ptx([image]) if is_ptx else _load(image)
+            self.handle = _load_ptx([image]) if is_ptx else _load_now(image) if fallback else _load(image)
         except CUDAError as error:
             is_foreign = error.status == driver.CUresult.CUDA_ERROR_NO_BINARY_FOR_GPU
-            if not is_foreign or not ptx.is_whole(assembly := fallback()):
+            if not is_foreign or not fallback or not ptx.is_whole(assembly := fallback()):
                 raise
             self.handle = _load_ptx(ptx.units(assembly))
         self._unloading = weakref.finalize(self, _unload, self.handle, os.getpid())
@@ -44,6 +45,17 @@ class Library:
         count = driver.cuLibraryGetKernelCount(self.handle)
         kernels = driver.cuLibraryEnumerateKernels(count, self.handle) if count else []
         return [driver.cuKernelGetName(kernel).decode() for kernel in kernels]
+
+
+def _load_now(cubin: bytes) -> Any:
+    """The driver accepts a cubin for another GPU as if it had no kernels, and fails when asked for one."""
+    handle = _load(cubin)
+    if not driver.cuLibraryGetKernelCount(handle):
+        status, _ = raw_driver.cuLibraryGetKernel(handle, "_")
+        if status == driver.CUresult.CUDA_ERROR_NO_BINARY_FOR_GPU:
+            driver.cuLibraryUnload(handle)
+            raise library("driver").failure("cuLibraryGetKernel", status)
+    return handle
 
 
 def _load_ptx(units: list[bytes]) -> Any:

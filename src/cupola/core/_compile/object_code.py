@@ -184,9 +184,10 @@ class ObjectCode(Made):
             raise RuntimeError(f"{_LINK_FIRST[self._code_type]} must go through a Linker before it is loaded")
         # Of two threads that load at once, both must end up with the library that is kept.
         known: dict[str, Library] = self.__dict__
-        return known.get("_loaded") or known.setdefault(
-            "_loaded", Library(self._image, self._code_type == "ptx", self._assembly)
-        )
+        if "_loaded" not in known:
+            fallback = self._assembly if self._ptx else None
+            known.setdefault("_loaded", Library(self._image, self._code_type == "ptx", fallback))
+        return known["_loaded"]
 
     def __reduce__(self) -> tuple[Any, ...]:  # type: ignore[override]
         if self._find_ptx:
