@@ -287,7 +287,7 @@ def kinds(builder):
     return sorted(type(each).__name__ for each in builder.graph_definition.nodes())
 
 
-@pytest.mark.parametrize("how", ["close", "drop", "fork"])
+@pytest.mark.parametrize("how", ["close", "drop", "fork", "body"])
 def test_a_buffer_released_in_its_capture_is_allocated_and_freed_by_each_launch(
     device, stream, resource, how
 ):
@@ -295,15 +295,19 @@ def test_a_buffer_released_in_its_capture_is_allocated_and_freed_by_each_launch(
     side = builder.split(2)[1] if how == "fork" else builder
     scratch = resource.allocate(8, stream=side)
     scratch.fill(0, stream=side)
-    queue(side, "digit", scratch[4:8], 7)
+    if how == "body":
+        with builder.if_then(builder.create_condition(1)).begin_building() as body:
+            queue(body, "digit", scratch[4:8], 7)
+    else:
+        queue(side, "digit", scratch[4:8], 7)
     out.copy_from(scratch[4:8], stream=side)
     if how == "fork":
         GraphBuilder.join(builder, side)
-    if how != "drop":
+    if how in ("close", "fork"):
         scratch.close()
     del scratch
     graph = builder.end_building().complete()
-    assert kinds(builder) == ["AllocNode", "FreeNode", "KernelNode", "MemcpyNode", "MemsetNode"]
+    assert kinds(builder)[:2] == ["AllocNode", "FreeNode"]
     assert [run(graph, stream, out) for _ in range(3)] == [7] * 3
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
+from ...bindings.checked import CUDAError
 from .._base.enums import GraphMemoryType
+from .._launch.launch import _explain
 from . import _work
 from ._support import unsigned
 
@@ -34,16 +36,20 @@ class Adds:
         """The graph, and what a new node depends on. Raises if either is gone."""
         raise NotImplementedError
 
-    def _add(self, work: _work.Work, others: Iterable[GraphNode] = ()) -> Any:
+    def _add(self, work: _work.Work, others: tuple[GraphNode, ...] = ()) -> Any:
         graph, before = self._start()
-        before = list(dict.fromkeys(before + graph._addresses(others)))
+        if others:
+            before = list(dict.fromkeys(before + graph._addresses(others)))
         return graph._node(_work.add(graph._contents, before, work))
 
     def launch(self, config: LaunchConfig, kernel: Kernel, *args: Any) -> kinds.KernelNode:
         """Add a kernel. Its arguments are checked as by `launch`, and their values are copied now."""
         place = self._start()[0]._contents.place()
-        with _work.explaining(place, config, kernel):
+        try:
             node = self._add(_work.launch(place, config, kernel, args))
+        except CUDAError as error:
+            _explain(error, place, config, kernel)
+            raise
         try:
             _work.set_shape(node._record.address, config)
             _work.set_hints(node._record.address, config, is_new=True)

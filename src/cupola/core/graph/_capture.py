@@ -48,13 +48,13 @@ class Capture:
         return keeper if isinstance(keeper, Capture) else None
 
     def __call__(self, *objects: object) -> None:
-        # Dropping the capture's own memory must still add its free.
-        others = (
-            each
-            for each in objects
-            if not isinstance(each, Buffer) or id(each._whole()) not in self.allocations
-        )
-        self.contents.keep(others)
+        contents = self.contents
+        for each in objects:
+            # Dropping a buffer that this very graph allocates must still add its free.
+            if not contents.has(each) and not (
+                isinstance(each, Buffer) and each._whole()._owner is contents.root
+            ):
+                contents.keep((each,))
 
     def add(self, stream: Stream, make: Callable[[list[Any]], Record]) -> Record:
         """Adds a node after the work so far on `stream`. `make` takes its dependencies."""

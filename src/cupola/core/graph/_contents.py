@@ -90,9 +90,13 @@ class Contents:
         places = (place for contents in self.family() for place in contents._places.values())
         return next(places, None) or self.place()
 
+    def has(self, value: object) -> bool:
+        """Whether `value` needs no more keeping."""
+        return id(value) in self._used or type(value) in (int, float)
+
     def keep(self, objects: Iterable[object]) -> None:
         for each in objects:
-            if id(each) not in self._used and tuple(kept := Kept(each)):
+            if not self.has(each) and tuple(kept := Kept(each)):
                 self._used[id(each)] = kept
                 self._known[_identity(each)] = each
 

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...bindings._callbacks import is_python_callable
+from ...bindings.checked import CUDAError
 from .._base.driver import driver
 from .._base.enums import GraphMemoryType
 from .._launch.config import LaunchConfig
 from .._launch.host import HostFunction
 from .._launch.kernel import Kernel
+from .._launch.launch import _explain
 from .._streams.event import Event
 from . import _views, _work
 from ._contents import Contents
@@ -105,8 +107,11 @@ class KernelNode(_Described):
             work.kept = self._record.kept
         else:
             work = _work.launch(place, shape, kernel, args)
-        with _work.explaining(place, shape, kernel):
+        try:
             self._change(work)
+        except CUDAError as error:
+            _explain(error, place, shape, kernel)
+            raise
         _work.set_hints(address, shape, is_new=False)
 
 

@@ -8,19 +8,18 @@ from __future__ import annotations
 import ctypes
 import operator
 import struct
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from functools import cache
 from typing import Any, NamedTuple
 
 from ... import _engine
-from ...bindings.checked import CUDAError
 from .._base import backrefs
 from .._base.driver import driver
 from .._base.enums import GraphMemoryType
 from .._launch.config import LaunchConfig
 from .._launch.host import host_function
 from .._launch.kernel import Kernel
-from .._launch.launch import _allow_shared, _explain
+from .._launch.launch import _allow_shared
 from .._memory.buffer import Buffer
 from .._streams.event import Event
 from .._streams.stream import Stream
@@ -49,6 +48,11 @@ class Operand(NamedTuple):
             )
 
 
+@cache
+def _node_type(kind: str) -> Any:
+    return driver.CUgraphNodeType[f"CU_GRAPH_NODE_TYPE_{kind}"]
+
+
 class Work:
     """`params` may point into `storage`."""
 
@@ -59,7 +63,7 @@ class Work:
         self.operands: dict[str, Operand] | None = None
         self.storage: object = None
         self.params = driver.CUgraphNodeParams()
-        self.params.type = driver.CUgraphNodeType[f"CU_GRAPH_NODE_TYPE_{kind}"]
+        self.params.type = _node_type(kind)
 
     def note_in(self, record: Record) -> None:
         record.kept, record.operands, record.place = self.kept, self.operands, self.place
@@ -146,16 +150,6 @@ def launch(place: Stream, config: LaunchConfig, kernel: Kernel, args: Any) -> Wo
         work.params.kernel.getPtr(), place, config, kernel, args
     )
     return work
-
-
-@contextmanager
-def explaining(place: Stream, config: LaunchConfig, kernel: Kernel) -> Iterator[None]:
-    """Says which limit a launch exceeds, as `launch` does."""
-    try:
-        yield
-    except CUDAError as error:
-        _explain(error, place, config, kernel)
-        raise
 
 
 def reshaped(place: Stream, old: Any, config: LaunchConfig, kernel: Kernel) -> Work:
