@@ -8,7 +8,7 @@ from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from . import _labels, _private
+from . import _adjustments, _private
 from ._finder import REMOVED
 
 TYPE_CHECKING = False
@@ -30,7 +30,7 @@ class _Alias:
         if spec.name.removeprefix("cuda.") in REMOVED:
             _warn_of_removal(spec.name, self._target)
         real = import_module(self._target)
-        _labels.apply(spec.name)
+        _adjustments.apply(spec.name)
         between = ModuleType(spec.name)
         vars(between)["__getattr__"] = lambda name: getattr(real, name)
         return between

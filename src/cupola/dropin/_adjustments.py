@@ -1,9 +1,4 @@
-"""Lets clients recognise a class by its module.
-
-FlashInfer asks whether `CUstream.__module__.startswith("cuda.bindings")`, and nvmath asks the like of
-pathfinder's errors. But a pickle names a class by its `__module__`, and must load without the drop-in.
-So the text stays true, and only that question gets a second answer.
-"""
+"""The little that changes in a package once it is imported under its `cuda` name."""
 
 from __future__ import annotations
 
@@ -15,6 +10,13 @@ if TYPE_CHECKING:
 
 
 class _BothNames(str):
+    """A `__module__` by which clients can recognise a class.
+
+    FlashInfer asks whether CUstream's starts with "cuda.bindings", and nvmath asks the like of pathfinder's
+    errors. But a pickle names a class by its module, and must load without the drop-in. So the text stays
+    true, and only that question gets a second answer.
+    """
+
     __slots__ = ()
 
     def startswith(self, *args: Any) -> bool:
@@ -25,7 +27,6 @@ class _BothNames(str):
 
 
 def apply(module: str) -> None:
-    """Called when `module` has been imported under its `cuda` name."""
     classes = []
     if module == "cuda.core":
         import_module("cuda.bindings")  # as upstream's does, which programs rely on
