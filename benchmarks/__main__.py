@@ -13,7 +13,7 @@ from cupola.pathfinder._gpu import why_no_gpu
 from .results import Figure, table
 
 # Each is a module with `run`. Those that need a GPU are given the number of rounds.
-ON_GPU = ("calls", "graphs", "bandwidth", "system", "compiling", "cython")
+ON_GPU = ("calls", "solver", "graphs", "bandwidth", "system", "compiling", "cython")
 PARTS = (*ON_GPU, "imports", "pathfinder", "cpu-device")
 
 

@@ -2,17 +2,14 @@
 
 import ctypes
 import statistics
-import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from cupola.core import Buffer, Device, PinnedMemoryResource, Stream
-from cupola.pathfinder import find_nvidia_header_directory, load_nvidia_dynamic_lib
 
+from . import timing
 from .results import Figure
 
 MIB = 1 << 20
@@ -25,7 +22,8 @@ TARGET = 1.02
 def run(rounds: int) -> Iterator[Figure]:
     device = Device()
     device.set_current()
-    copies = _build()
+    copies = timing.build("bandwidth.c", "cuda").copies
+    copies.argtypes = [*[ctypes.c_size_t] * 3, ctypes.c_int, ctypes.c_int, ctypes.c_size_t]
     with device.create_stream() as stream, PinnedMemoryResource() as pinned:
         for size in SIZES:
             with pinned.allocate(size, stream=stream) as host, device.allocate(size, stream=stream) as memory:
@@ -63,14 +61,3 @@ def _medians(rounds: int, *contenders: Callable[[], None]) -> list[float]:
             contender()
             times[contender].append(time.perf_counter() - start)
     return [statistics.median(taken[1:]) for taken in times.values()]
-
-
-def _build() -> Any:
-    ctypes.CDLL(load_nvidia_dynamic_lib("cuda").abs_path, ctypes.RTLD_GLOBAL)
-    include, source = find_nvidia_header_directory("cudart"), Path(__file__).with_suffix(".c")
-    with tempfile.TemporaryDirectory() as folder:
-        built = f"{folder}/bandwidth.so"
-        subprocess.run(["cc", "-O2", "-shared", "-fPIC", f"-I{include}", source, "-o", built], check=True)
-        copies = ctypes.CDLL(built).copies
-    copies.argtypes = [*[ctypes.c_size_t] * 3, ctypes.c_int, ctypes.c_int, ctypes.c_size_t]
-    return copies

@@ -2,27 +2,15 @@
 
 import ctypes
 import importlib
-import random
 import statistics
-import subprocess
-import tempfile
-import timeit
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cupola.pathfinder import find_nvidia_header_directory, load_nvidia_dynamic_lib
-
+from . import timing
 from .results import Figure
-
-BATCH = 200  # short enough that the GPU's queue never fills
-WARM_UP = (
-    20  # untimed calls before each batch, since the batch before it has filled the caches with other code
-)
 
 POINTERS = ", ".join(f"float *p{i}" for i in range(16))
 SOURCE = f"""
@@ -246,39 +234,10 @@ def _optional_names(stream: Any) -> dict[str, Any]:
     return names
 
 
-def _c_loops(names: dict[str, Any]) -> Callable[[str, int], float]:
-    for library in "cuda", "cudart", "nvml":
-        ctypes.CDLL(load_nvidia_dynamic_lib(library).abs_path, ctypes.RTLD_GLOBAL)
-    with tempfile.TemporaryDirectory() as folder:
-        built, include = f"{folder}/loops.so", find_nvidia_header_directory("cudart")
-        source = Path(__file__).with_name("loops.c")
-        subprocess.run(["cc", "-O2", "-shared", "-fPIC", f"-I{include}", source, "-o", built], check=True)
-        loops = ctypes.CDLL(built)
-    owners = (
-        names["stream"],
-        names["event"],
-        names["device"].memory_resource,
-        names["five"],
-        names["sixteen"],
-        names["x"],
-    )
-    setup = (ctypes.c_uint64 * (len(owners) + 1))(*(int(owner.handle) for owner in owners), names["gpu"])
-
-    def run(name: str, calls: int) -> float:
-        loop = getattr(loops, name)
-        loop.restype = ctypes.c_double
-        if (nanoseconds := float(loop(setup, calls))) < 0:
-            raise RuntimeError(f"a call failed in the C loop {name}")
-        return nanoseconds
-
-    return run
-
-
-def _python_loop(statement: str, names: dict[str, Any]) -> Callable[[int], float]:
-    if statement.startswith(("driver.", "runtime.")) and eval(statement, names)[0]:
-        raise RuntimeError(f"{statement} failed")
-    timer = timeit.Timer(statement, "import gc; gc.enable()", globals=names)
-    return lambda calls: 1e9 * timer.timeit(calls) / calls
+def _c_setup(names: dict[str, Any]) -> Any:
+    owners = [names["stream"], names["event"], names["device"].memory_resource]
+    owners += (names[name] for name in ("five", "sixteen", "x"))
+    return (ctypes.c_uint64 * (len(owners) + 1))(*(int(owner.handle) for owner in owners), names["gpu"])
 
 
 def run(rounds: int) -> Iterator[Figure]:
@@ -287,31 +246,24 @@ def run(rounds: int) -> Iterator[Figure]:
     stream = device.create_stream()
     optional = _optional_names(stream)
     ours, theirs = ({**_names(package, stream), **optional} for package in ("cupola", "cuda"))
-    c_loop = _c_loops(ours)
+    built, setup = timing.build("loops.c", "cuda", "cudart", "nvml"), _c_setup(ours)
     rows = [row for row in ROWS if not row.needs or row.needs in optional]
-    loops: dict[Row, list[Callable[[int], float]]] = {
+    loops = {
         row: [
-            partial(c_loop, row.loop),
-            _python_loop(row.ours, ours),
-            _python_loop(row.theirs or row.ours, theirs),
+            timing.c_loop(built, row.loop, setup),
+            timing.python_loop(row.ours, ours),
+            timing.python_loop(row.theirs or row.ours, theirs),
         ]
         for row in rows
     }
-    # A row's three batches run back to back, in random order, so that drift touches all three alike.
     samples: dict[Row, list[list[float]]] = {row: [] for row in rows}
-    shuffle = random.Random(0)
     for _ in range(rounds):
         for row in rows:
-            times = [0.0] * 3
-            for side in shuffle.sample(range(3), 3):
-                loops[row][side](WARM_UP)
-                times[side] = loops[row][side](BATCH)
-                device.sync()
-            samples[row].append([times[0], times[1] - times[0], times[2] - times[0]])
+            samples[row].append(timing.one_round(loops[row], device.sync))
 
     ratios: dict[str, list[float]] = {group: [] for group in GROUP_TARGETS}
     for row in rows:
-        base, mine, other = map(statistics.median, zip(*samples[row], strict=True))
+        base, mine, other = timing.medians(samples[row])
         yield Figure(row.name, "ns", mine, other, base, row.against, row.target)
         if row.group:
             ratios[row.group].append(mine / other)

@@ -2,21 +2,14 @@
 
 import ctypes
 import importlib
-import random
-import statistics
-import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cupola.pathfinder import find_nvidia_header_directory, load_nvidia_dynamic_lib
-
-from .calls import BATCH, SOURCE, WARM_UP, _python_loop
+from . import timing
+from .calls import SOURCE
 from .results import Figure
 
 PACKAGES = ("cupola", "cuda")
@@ -69,45 +62,21 @@ def _with_graph(names: dict[str, Any]) -> dict[str, Any]:
     return names
 
 
-def _c_loops(names: dict[str, Any]) -> Callable[[str, int], float]:
-    ctypes.CDLL(load_nvidia_dynamic_lib("cuda").abs_path, ctypes.RTLD_GLOBAL)
-    with tempfile.TemporaryDirectory() as folder:
-        built, include = f"{folder}/graph_loops.so", find_nvidia_header_directory("cudart")
-        source = Path(__file__).with_name("graph_loops.c")
-        subprocess.run(["cc", "-O2", "-shared", "-fPIC", f"-I{include}", source, "-o", built], check=True)
-        loops = ctypes.CDLL(built)
-    owners = names["stream"], names["five"], names["device"].context, names["x"], names["y"]
-    setup = (ctypes.c_uint64 * (len(owners) + 2))(*(int(owner.handle) for owner in owners))
-    if loops.prepare(setup):
-        raise RuntimeError("the C loops could not make their graph")
-
-    def run(name: str, calls: int) -> float:
-        loop = getattr(loops, name)
-        loop.restype = ctypes.c_double
-        if (nanoseconds := float(loop(setup, calls))) < 0:
-            raise RuntimeError(f"a call failed in the C loop {name}")
-        return nanoseconds
-
-    return run
-
-
 def _calls(sides: list[dict[str, Any]], rounds: int) -> Iterator[Figure]:
-    c_loop, shuffle = _c_loops(sides[0]), random.Random(0)
+    built, ours = timing.build("graph_loops.c", "cuda"), sides[0]
+    owners = ours["stream"], ours["five"], ours["device"].context, ours["x"], ours["y"]
+    setup = (ctypes.c_uint64 * (len(owners) + 2))(*(int(owner.handle) for owner in owners))
+    if built.prepare(setup):
+        raise RuntimeError("the C loops could not make their graph")
     for name, loop, statement, target in ROWS:
-        loops: list[Callable[[int], float]] = [partial(c_loop, loop)]
-        loops += [_python_loop(statement, names) for names in sides]
-        batch, samples = BATCH // (4 if loop == "alternate" else 1), []
+        loops = [timing.c_loop(built, loop, setup), *(timing.python_loop(statement, each) for each in sides)]
+        batch, samples = timing.BATCH // (4 if loop == "alternate" else 1), []
         for _ in range(rounds):
-            times = [0.0] * 3
-            for side in shuffle.sample(range(3), 3):
-                if side:
-                    _with_graph(sides[side - 1])
-                loops[side](WARM_UP)
-                times[side] = loops[side](batch)
-                sides[0]["device"].sync()
-            samples.append([times[0], times[1] - times[0], times[2] - times[0]])
-        base, ours, theirs = map(statistics.median, zip(*samples, strict=True))
-        yield Figure(name, "ns", ours, theirs, base, target=target)
+            for names in sides:
+                _with_graph(names)
+            samples.append(timing.one_round(loops, ours["device"].sync, batch))
+        base, mine, theirs = timing.medians(samples)
+        yield Figure(name, "ns", mine, theirs, base, target=target)
 
 
 def _by_nodes(names: dict[str, Any], size: int) -> None:
