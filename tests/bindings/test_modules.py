@@ -1,11 +1,13 @@
 import inspect
 import pickle
 import pydoc
+import types
+from unittest import mock
 
 import pytest
 from support import run_python
 
-from cupola.bindings import driver
+from cupola.bindings import _front, driver
 from cupola.bindings._library import library
 from cupola.bindings.checked import MissingFunctionError
 from cupola.pathfinder import _dlopen, load_nvidia_dynamic_lib
@@ -75,3 +77,25 @@ def test_each_symbol_is_what_cugetprocaddress_gives_for_its_own_version(device, 
                 ), name
                 compared += 1
     assert compared > 400
+
+
+def test_the_front_of_a_module_never_shows_a_stale_name():
+    behind = types.ModuleType("behind", "Its text.")
+    vars(behind)["__getattr__"] = lambda name: (
+        vars(behind).setdefault(name, 1) if name == "x" else int.nothing
+    )
+    front = _front.in_front_of(behind, ["x"])
+    assert (front.x, front.__name__, front.__doc__, inspect.ismodule(front)) == (
+        1,
+        "behind",
+        "Its text.",
+        True,
+    )
+    with mock.patch.object(front, "x", 2):
+        assert front.x == behind.x == 2
+    assert front.x == 1
+    vars(front)["x"] = 3
+    assert front.x == 3
+    del front.x
+    front.other = 4
+    assert (front.x, front.other, "other" in dir(front), hasattr(front, "y")) == (1, 4, True, False)

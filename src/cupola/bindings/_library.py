@@ -11,6 +11,7 @@ import sys
 from _thread import RLock
 
 from .. import _engine
+from . import _front
 from ._lazy import late, sibling
 from ._types import Types
 
@@ -84,7 +85,11 @@ class Library:
                 raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}", name=name)
             return namespace.setdefault(name, self._make(name, checked))
 
-        sys.modules[namespace["__name__"]].__class__ = _engine.LazyModule
+        module = sys.modules[namespace["__name__"]]
+        if _front.HELPS:
+            sys.modules[module.__name__] = _front.in_front_of(module, self._names)
+        else:
+            module.__class__ = _engine.LazyModule
         return find, lambda: sorted({*namespace, *self.names()})
 
     def _make(self, name: str, checked: bool) -> Any:
