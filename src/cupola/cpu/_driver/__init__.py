@@ -2,23 +2,23 @@
 
 All work is done when it is asked for, on the calling thread, so every stream is always idle.
 """
-from . import green, linking
 
-from . import contexts, copies, devices, graphs, launches, memory, modules, pools, streams
+from . import (  # noqa: F401 (importing one registers its functions)
+    contexts,
+    copies,
+    devices,
+    graphs,
+    green,
+    launches,
+    linking,
+    managed,
+    memory,
+    modules,
+    pools,
+    streams,
+    virtual,
+)
 from .dispatch import Driver
-
-__all__ = [
-    "contexts",
-    "copies",
-    "devices",
-    "graphs",
-    "launches",
-    "memory",
-    "modules",
-    "open_driver",
-    "pools",
-    "streams",
-]
 
 
 def open_driver() -> Driver:

@@ -6,7 +6,7 @@ import threading
 from typing import Any
 
 from ...bindings import driver
-from . import managed, memory, pages, state, virtual  # noqa: F401
+from . import memory, pages, state
 from .devices import MEMORY_BYTES
 from .dispatch import enum, implements
 from .pages import PAGE, File
