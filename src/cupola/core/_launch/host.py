@@ -35,7 +35,8 @@ class HostFunction:
     __slots__ = ("__weakref__", "_copy", "address", "data", "fn")
 
     def __init__(self, fn: Any, pointer: Any, data: int, copy: object = None) -> None:
-        self.fn, self.data, self._copy = fn, data, copy
+        self.fn: Any = fn
+        self.data, self._copy = data, copy
         self.address = ctypes.cast(pointer, ctypes.c_void_p).value or 0
 
 
