@@ -73,5 +73,5 @@ class RegisteredSystemEvents(Listener):
 def register_events(
     events: SystemEventType | str | Iterable[SystemEventType | str],
 ) -> RegisteredSystemEvents:
-    """Start recording when GPUs are bound to the driver or unbound. A driver may allow this once a process."""
+    """Start recording when GPUs join the driver or leave it. A driver may allow this only once a process."""
     return RegisteredSystemEvents(events)
