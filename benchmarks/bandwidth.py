@@ -15,7 +15,7 @@ from .results import Figure
 MIB = 1 << 20
 TOTAL = 64 * MIB  # queued as copies of one size, and then waited for
 SIZES = (MIB, 8 * MIB, TOTAL)
-MOST_ROUNDS = 200
+SECONDS_FOR_A_ROW = 0.8
 TARGET = 1.02
 
 
@@ -31,7 +31,7 @@ def run(rounds: int) -> Iterator[Figure]:
                     count = TOTAL // size
                     arguments = target.handle, source.handle, size, count, source is host, int(stream.handle)
                     ours, theirs = _medians(
-                        min(rounds, MOST_ROUNDS),
+                        rounds,
                         partial(_in_python, target, source, count, stream),
                         partial(_in_c, copies, arguments),
                     )
@@ -55,7 +55,10 @@ def _in_c(copies: Any, arguments: tuple[int, ...]) -> None:
 def _medians(rounds: int, *contenders: Callable[[], None]) -> list[float]:
     """Seconds for each. They take turns to go first, after a round that is not counted."""
     times: dict[Callable[[], None], list[float]] = {contender: [] for contender in contenders}
+    deadline = time.perf_counter() + SECONDS_FOR_A_ROW
     for turn in range(rounds + 1):
+        if turn > 2 and time.perf_counter() > deadline:
+            break
         for contender in contenders[:: -1 if turn % 2 else 1]:
             start = time.perf_counter()
             contender()
