@@ -7,7 +7,7 @@ from ctypes import POINTER, byref, c_int, c_ssize_t, c_uint, c_void_p
 import numpy as np
 import pytest
 
-TEXTURE_2D, RENDERBUFFER = 0x0DE1, 0x8D41
+TEXTURE_2D, TEXTURE_2D_ARRAY, RENDERBUFFER = 0x0DE1, 0x8C1A, 0x8D41
 _RGBA, _RGBA32F, _FLOAT, _DYNAMIC_DRAW = 0x1908, 0x8814, 0x1406, 0x88E8
 _PLATFORM_DEVICE, _OPENGL_API, _CUDA_DEVICE = 0x313F, 0x30A2, 0x323A
 
@@ -37,9 +37,21 @@ class OpenGL:
         self.gl.glTextureSubImage2D(name, 0, 0, 0, width, height, _RGBA, _FLOAT, c_void_p(rgba.ctypes.data))
         return name.value
 
-    def read_texture(self, name, like):
+    def layers(self, width, height, count, levels):
+        name = c_uint()
+        self.gl.glCreateTextures(TEXTURE_2D_ARRAY, 1, byref(name))
+        self.gl.glTextureStorage3D(name, levels, _RGBA32F, width, height, count)
+        return name.value
+
+    def renderbuffer(self, width, height):
+        name = c_uint()
+        self.gl.glCreateRenderbuffers(1, byref(name))
+        self.gl.glNamedRenderbufferStorage(name, _RGBA32F, width, height)
+        return name.value
+
+    def read_texture(self, name, like, level=0):
         found = np.empty_like(like)
-        self.gl.glGetTextureImage(name, 0, _RGBA, _FLOAT, found.nbytes, c_void_p(found.ctypes.data))
+        self.gl.glGetTextureImage(name, level, _RGBA, _FLOAT, found.nbytes, c_void_p(found.ctypes.data))
         return found
 
 

@@ -50,6 +50,7 @@ def test_a_view_does_not_put_off_the_unmapping(gl, stream):
         assert view.size and not resource.is_mapped
         again = resource.map(stream=stream)
         buffer.close()
+        again[:16].close()
         assert resource.is_mapped and not again.is_closed
 
 
@@ -104,6 +105,24 @@ def test_a_kernel_draws_on_an_image(gl, stream):
         launch(stream, LaunchConfig(grid=1, block=1), compiled(source).get_kernel("draw"), target)
     expected[2, 5] = 1, 2, 3, 4
     assert np.array_equal(gl.read_texture(name, PIXELS), expected)
+
+
+@pytest.mark.gpu
+def test_each_layer_of_a_level_is_an_array(gl, stream):
+    name, layers = gl.layers(16, 8, count=3, levels=2), np.stack([PIXELS, -PIXELS, 2 * PIXELS])
+    with GraphicsResource.from_gl_image(name, opengl.TEXTURE_2D_ARRAY) as resource:
+        for index, pixels in enumerate(layers):
+            with resource.map_array(stream=stream, level=1, layer=index) as image:
+                image.copy_from(pixels, stream=stream)
+    assert np.array_equal(gl.read_texture(name, layers, level=1), layers)
+
+
+@pytest.mark.gpu
+def test_a_renderbuffer_is_an_image(gl, stream):
+    with GraphicsResource.from_gl_image(gl.renderbuffer(8, 4), opengl.RENDERBUFFER) as resource:
+        resource.map_array(stream=stream).copy_from(PIXELS, stream=stream)
+        resource.unmap()
+        assert np.array_equal(resource.map_array(stream=stream).copy_to(0 * PIXELS, stream=stream), PIXELS)
 
 
 @pytest.mark.parametrize(

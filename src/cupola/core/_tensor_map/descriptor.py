@@ -78,7 +78,7 @@ class TensorMapDescriptor(Made):
             () if box_dim is None else box_dim, element_strides, data_type, *choices
         )
         if options is not None:
-            if chosen != TensorMapDescriptorOptions(()):
+            if data_type is not None or chosen != TensorMapDescriptorOptions(()):  # float64 == None
                 raise TypeError("give a tensor map either options or its fields, not both")
             chosen = replace(as_options(TensorMapDescriptorOptions, options))
         return cls._encode("Tiled", rules.tiled, view, chosen)
