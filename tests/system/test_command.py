@@ -63,6 +63,11 @@ def test_a_gpu_that_fails_is_reported_beside_the_others(devices, machine):
     assert output.endswith("\nGPU 1 failed: device_get_power_usage: the fake failed\n")
 
 
+def test_a_process_that_is_ending_has_a_dash_for_its_name(devices, machine):
+    machine.fail("SystemGetProcessName", nvml.Return.ERROR_NO_DATA)
+    assert devices() == (0, TABLE.replace("/usr/bin/train", "-"), "")
+
+
 def test_a_gpu_that_cannot_be_opened_has_every_key(devices, machine):
     machine.fail("DeviceGetHandle", nvml.Return.ERROR_NO_PERMISSION)
     status, output, _ = devices("--json")

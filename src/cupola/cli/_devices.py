@@ -24,6 +24,7 @@ _UNAVAILABLE = (
     system.NotSupportedError,
     system.NoPermissionError,
     system.NotFoundError,
+    system.NoDataError,  # for the name of a process that is ending
     system.FunctionNotFoundError,
 )
 
