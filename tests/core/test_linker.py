@@ -1,5 +1,6 @@
 import functools
 import pickle
+import re
 import shutil
 import subprocess
 
@@ -115,6 +116,18 @@ def test_a_missing_definition_is_named_in_the_error_and_the_log(device):
     with pytest.raises(nvjitlink.nvJitLinkError, match="Undefined reference"):
         linker.link("cubin")
     assert "Undefined reference" in linker.get_error_log()
+
+
+def test_ptx_too_new_to_link_names_both_versions_and_spoils_no_later_link(device):
+    kernels, functions = parts("ptx")
+    future = ObjectCode.from_ptx(re.sub(rb"\.version \S+", b".version 9.99", functions.code))
+    with pytest.raises(
+        nvjitlink.nvJitLinkError,
+        match=r"PTX 9\.99 .* nvJitLink is for CUDA {}\.{}".format(*nvjitlink.version()),
+    ):
+        Linker(kernels, future).link("cubin")
+    with pytest.raises(nvjitlink.nvJitLinkError, match="Undefined reference"):
+        Linker(parts("cubin")[0]).link("cubin")
 
 
 @pytest.mark.parametrize("other", ["cubin", "ptx"])

@@ -204,10 +204,10 @@ def test_ptx_newer_than_the_driver_goes_through_nvjitlink(stream, monkeypatch):
 
 @pytest.mark.gpu
 def test_ptx_too_new_for_nvjitlink_too_names_both_versions(device):
-    future = re.sub(rb"\.version \S+", b".version 19.0", compiled(SEVEN)._ptx)
+    future = re.sub(rb"\.version \S+", b".version 9.99", compiled(SEVEN)._ptx)
     with pytest.raises(
         CUDAError,
-        match=rf"PTX 19\.0 is newer than the driver, which is for CUDA {driver.cuDriverGetVersion() // 1000}\.",
+        match=rf"PTX 9\.99 needs CUDA 13\.99, but the driver is for CUDA {driver.cuDriverGetVersion() // 1000}\.",
     ):
         ObjectCode.from_ptx(future).get_kernel("set")
 

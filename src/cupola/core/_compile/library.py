@@ -8,9 +8,7 @@ from typing import Any
 
 from ...bindings import driver as raw_driver
 from ...bindings._library import library
-from ...bindings._loader import dotted
 from ...bindings.checked import CUDAError
-from ...bindings.utils import get_minimal_required_cuda_ver_from_ptx_ver, get_ptx_ver
 from ...pathfinder import DynamicLibNotFoundError
 from .._base import backrefs
 from .._base.driver import current_context, driver, initialize
@@ -67,18 +65,7 @@ def _load_ptx(units: list[bytes]) -> Any:
 
 
 def _too_new(unit: bytes) -> str | None:
-    try:
-        version = get_ptx_ver(unit)
-    except ValueError:
-        return None
-    have = driver.cuDriverGetVersion()
-    try:
-        needed = get_minimal_required_cuda_ver_from_ptx_ver(version)
-    except ValueError:
-        return f"PTX {version} is newer than the driver, which is for CUDA {dotted(have)}"
-    if needed <= have:
-        return None
-    return f"PTX {version} needs CUDA {dotted(needed)}, but the driver is for CUDA {dotted(have)}"
+    return ptx.too_new(unit, "the driver", driver.cuDriverGetVersion())
 
 
 def _load(image: bytes) -> Any:

@@ -9,13 +9,13 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ...bindings import nvjitlink
-from ...bindings._errors import MissingFunctionError
+from ...bindings._errors import MissingFunctionError, failed
 from ...bindings.checked import CUDAError
 from ...pathfinder import DynamicLibNotFoundError
 from .._base import backrefs
 from .._base.driver import current_context, driver, entered, primary_context
 from .._base.errors import warn_unreleased
-from . import flags
+from . import flags, ptx
 from .linker_options import NVJITLINK, LinkerOptions, nvjitlink_flags
 
 _LOG_BYTES = 1 << 16
@@ -63,13 +63,24 @@ def nvjitlink_version() -> tuple[int, int] | None:
     return major, minor
 
 
+def refusal(status: str, log: str, cure: str) -> CUDAError:
+    """The error that nvJitLink should raise for an input that it must not be given."""
+    error = nvjitlink.nvJitLinkError(f"{log}; {cure}")
+    return failed(error, "add_data", nvjitlink.Result[status], log)
+
+
 class JitLink:
     def __init__(self, options: LinkerOptions, inputs: list[Input]) -> None:
-        version = nvjitlink_version()
-        if options.incremental and version and version < _INCREMENTAL_SINCE:
+        version = nvjitlink.version()
+        if options.incremental and version < _INCREMENTAL_SINCE:
             raise RuntimeError(
                 f"an incremental link needs nvJitLink 13.2, and this is {version[0]}.{version[1]}"
             )
+        # Once nvJitLink has refused PTX as too new, it overlooks undefined symbols on that thread for good.
+        release = 1000 * version[0] + 10 * version[1]
+        for each in inputs:
+            if complaint := each.code_type == "ptx" and ptx.too_new(each.code, "nvJitLink", release):
+                raise refusal("ERROR_PTX_COMPILE", f"{each.name!r}: {complaint}", "upgrade nvJitLink")
         made = nvjitlink_flags(options)
         self.handle = nvjitlink.create(len(made), made)
         weakref.finalize(self, nvjitlink.destroy, self.handle).atexit = False

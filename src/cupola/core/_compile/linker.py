@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from ...bindings import nvjitlink
 from ...bindings.checked import CUDAError
 from .._base import backrefs
 from .._base.enums import CompilerBackendType
@@ -172,13 +171,9 @@ def _refuse_duplicates(inputs: list[Input]) -> None:
             first = owners.setdefault(name, each)
             if first is not each and not ((function := demangle(name)) and function.template_arguments):
                 log = f"{name} is defined twice: in {first.name!r} and in {each.name!r}"
-                error = nvjitlink.nvJitLinkError(f"{log}; keep one, or make it static or inline")
-                error.function, error.status, error.log = (
-                    "add_data",
-                    nvjitlink.Result.ERROR_INVALID_INPUT,
-                    log,
+                raise link_backends.refusal(
+                    "ERROR_INVALID_INPUT", log, "keep one, or make it static or inline"
                 )
-                raise error
 
 
 def _optimized_ptx(options: LinkerOptions, inputs: list[Input]) -> bytes:

@@ -5,6 +5,8 @@ Linked code carries the PTX of each input, as units with a NUL between them.
 
 import re
 
+from ...bindings._loader import dotted
+from ...bindings.utils import get_minimal_required_cuda_ver_from_ptx_ver, get_ptx_ver
 from .images import Symbol
 
 MISSING = b"// an input that has no PTX"
@@ -24,6 +26,22 @@ def units(ptx: bytes) -> list[bytes]:
 def is_whole(ptx: bytes) -> bool:
     """Whether it stands for all of the code that carries it."""
     return bool(ptx) and MISSING not in ptx
+
+
+def too_new(unit: bytes, reader: str, release: int) -> str | None:
+    """A sentence with both versions, if the PTX is of a later CUDA than `release`, such as 13000."""
+    try:
+        version = get_ptx_ver(unit)
+    except ValueError:
+        return None
+    try:
+        needed = get_minimal_required_cuda_ver_from_ptx_ver(version)
+    except ValueError:  # later than any that is known; PTX 9.n has come with CUDA 13.n
+        major, minor = map(int, version.split("."))
+        needed = 1000 * (major + 4) + 10 * minor
+    if needed <= release:
+        return None
+    return f"PTX {version} needs CUDA {dotted(needed)}, but {reader} is for CUDA {dotted(release)}"
 
 
 def symbols(ptx: bytes) -> list[Symbol]:

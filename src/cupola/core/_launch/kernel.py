@@ -90,7 +90,7 @@ class Kernel(Made, _engine.Kernel):
     def from_handle(handle: Any, mod: ObjectCode | None = None) -> Kernel:
         """Wrap a CUkernel that something else loaded. `mod`, if given, is kept alive."""
         initialize()
-        is_its_code = mod is None or driver.cuKernelGetLibrary(handle) == mod.handle
+        is_its_code = mod is None or driver.cuKernelGetLibrary(handle) == mod._library.handle
         if not is_its_code:
             warnings.warn(f"the kernel is not from {mod!r}", UserWarning, stacklevel=2)
         symbol = driver.cuKernelGetName(handle).decode()
