@@ -7,7 +7,9 @@ import tempfile
 import pytest
 
 from . import recorder
-from .header import TARGETS
+from .header import CROSS, TARGETS
+
+PYTHON = os.environ["AUDIT_PYTHON"] if CROSS else sys.executable
 
 
 def pytest_generate_tests(metafunc):
@@ -32,7 +34,8 @@ def problems(built, record_property):
     """Runs one job in a new process, with any `planted` table entries, and returns what it found."""
 
     def run(job, library, line, planted=None, first_on_path=(), **environment):
-        recorder.build(built, library, line)
+        for target in TARGETS if CROSS else [(library, line)]:  # the other Python cannot build what it lacks
+            recorder.build(built, *target)
         faults = [f"{name}={entry!r}" for name, entry in (planted or {}).items()]
         with tempfile.NamedTemporaryFile(buffering=0) as progress:
             progress.write(b" " * 200)
@@ -43,7 +46,7 @@ def problems(built, record_property):
                 "PYTHONPATH": os.pathsep.join(filter(None, [*map(str, first_on_path), *sys.path])),
             }
             done = subprocess.run(
-                [sys.executable, "-m", "audit", built, library, str(line), job, *faults],
+                [PYTHON, "-m", "audit", built, library, str(line), job, *faults],
                 env=os.environ | environment,
                 capture_output=True,
                 text=True,

@@ -1,5 +1,6 @@
 """What a library's headers declare, read afresh: nothing here comes from the model or the generator's reader."""
 
+import os
 import re
 import subprocess
 from dataclasses import dataclass, field
@@ -8,6 +9,9 @@ from pathlib import Path
 from generator import model, wheels
 
 SOURCES = model.read_sources(model.MODEL)
+# To audit another processor: its GNU triplet. AUDIT_PYTHON then names a Python that runs its code.
+CROSS = os.environ.get("AUDIT_TARGET")
+CC = f"{CROSS}-gcc" if CROSS else "cc"
 PER_THREAD = "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"
 TARGETS = [
     (library, int(line))
@@ -67,7 +71,10 @@ def includes(library):
 def flags(library, line):
     folders = wheels.fetch_headers(SOURCES["lines"][str(line)], model.MODEL.parent / "build" / "headers")
     defines = SOURCES["libraries"][library].get("defines", ())
-    return [*(f"-I{folder}" for folder in folders), *(f"-D{macro}" for macro in defines)]
+    given = [*(f"-I{folder}" for folder in folders), *(f"-D{macro}" for macro in defines)]
+    if library == "runtime":  # on Arm, cuda_gl_interop.h leaves it to the program to include OpenGL
+        given += ["-include", "GL/gl.h", "-DGL_VERSION"]
+    return given
 
 
 def declarations(library, line):
@@ -79,7 +86,7 @@ def read(library, line):
 
     facts = SOURCES["libraries"][library]
     own = {Path(name).name for name in (*facts["headers"], *facts.get("also", ()))}
-    builtin = subprocess.check_output(["cc", "-print-file-name=include"], text=True).strip()
+    builtin = subprocess.check_output([CC, "-print-file-name=include"], text=True).strip()
     keywords = {
         CursorKind.STRUCT_DECL: "struct",
         CursorKind.UNION_DECL: "union",
@@ -89,6 +96,8 @@ def read(library, line):
 
     def parse(*extra):
         arguments = [*flags(library, line), "-isystem", builtin, *extra]
+        if CROSS:
+            arguments += [f"--target={CROSS}", f"--sysroot=/usr/{CROSS}"]
         return Index.create().parse("audit.c", arguments, [("audit.c", includes(library))]).cursor
 
     def is_own(cursor):
@@ -156,11 +165,13 @@ def _ctype(ctype, records):
         return records[key]
     if kind == "ENUM":
         enum = ctype.get_declaration()
-        members = tuple(m.enum_value for m in enum.get_children() if m.kind.name == "ENUM_CONSTANT_DECL")
-        return CType("int", size, min(members) < 0, const, members=members)
+        if (key := (enum.hash, const)) not in records:  # every function returns one, and reading it is slow
+            members = tuple(m.enum_value for m in enum.get_children() if m.kind.name == "ENUM_CONSTANT_DECL")
+            records[key] = CType("int", size, min(members) < 0, const, members=members)
+        return records[key]
     if kind in ("FLOAT", "DOUBLE", "LONGDOUBLE", "BOOL"):
         return CType("bool" if kind == "BOOL" else "float", size, const=const)
-    return CType("int", size, signed=not kind.startswith("U"), const=const)
+    return CType("int", size, signed=not kind.startswith("U") and kind != "CHAR_U", const=const)
 
 
 def _fields(record, base, records):

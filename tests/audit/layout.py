@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from .header import PER_THREAD, flags, includes
+from .header import CC, PER_THREAD, flags, includes
 
 _PRELUDE = """
 #include <stddef.h>
@@ -96,7 +96,7 @@ def _denied(library, line, facts, *extra):
     rows = "".join(f'_Static_assert({test}, "");\n' for _, test in facts)
     quiet = ["-w", "-ftrack-macro-expansion=0", "-fno-diagnostics-show-caret"]
     done = subprocess.run(
-        ["cc", "-fsyntax-only", *quiet, *flags(library, line), *extra, "-xc", "-"],
+        [CC, "-fsyntax-only", *quiet, *flags(library, line), *extra, "-xc", "-"],
         input=f'{includes(library)}{_PRELUDE}#line 1 "facts"\n{rows}',
         capture_output=True,
         text=True,

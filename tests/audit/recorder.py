@@ -55,15 +55,17 @@ def _compile(folder, library, line, header):
         hook = f"{'extern ' if extra else ''}void (*audit_hook)(const char *, const void **, void *);\n"
         definitions = "".join(_definition(*function) for function in functions.items())
         (folder / f"{name}.c").write_text(headers.includes(library) + hook + definitions)
-        command = ["cc", "-c", "-O0", "-fPIC", "-w", *headers.flags(library, line), *extra, f"{name}.c"]
+        command = [headers.CC, "-c", "-O0", "-fPIC", "-w", *headers.flags(library, line), *extra, f"{name}.c"]
         subprocess.run(command, cwd=folder, check=True)
-    subprocess.run(["cc", "-shared", "plain.o", "per_thread.o", "-o", "recorder.so"], cwd=folder, check=True)
+    subprocess.run(
+        [headers.CC, "-shared", "plain.o", "per_thread.o", "-o", "recorder.so"], cwd=folder, check=True
+    )
 
 
 def _links(library, line, *extra):
     names = [d["name"] for d in headers.declarations(library, line) if d["kind"] == "function"]
     text = subprocess.check_output(
-        ["cc", "-E", "-P", "-w", *headers.flags(library, line), *extra, "-xc", "-"],
+        [headers.CC, "-E", "-P", "-w", *headers.flags(library, line), *extra, "-xc", "-"],
         input=f"{headers.includes(library)}AUDIT_NAMES {' '.join(names)}\n",
         text=True,
     )

@@ -25,7 +25,7 @@ REFUSALS = (TypeError, ValueError, OverflowError, MemoryError, BufferError, CUDA
 NUMBERS = (0, 1, -1, 300, 2**31, -(2**31) - 1, 2**32 + 1, 2**63, 2**64 + 1, -(2**63) - 1)
 SPARE_MEGABYTES = 256
 # The end of a function's name -> the argument that it follows in Python, if given as an address.
-READ_BY_HAND = {"apResources": "resources", "batch_io_get_status": "nr"}
+READ_BY_HAND = {"apResources": "resources", "batch_io_get_status": "nr", "add_cubin": "code"}
 MIXTURES = 6  # calls of each function with several bad arguments at once
 
 
