@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from corpus import CASES
-from corpus.compiler import compile_code
+from corpus.compiler import compile_case
 from corpus.runner import run_case
 from support import download, upload
 
@@ -13,7 +13,7 @@ each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 
 def run_through_core(case, stream):
-    kernel = compile_code(case.source, case.options, "cubin", None).get_kernel(case.kernel)
+    kernel = compile_case(case.source, case.options, f"sm_{stream.device.arch}").get_kernel(case.kernel)
     config = LaunchConfig(case.grid, None, case.block, case.shared, is_cooperative=case.cooperative)
     before = case.arguments()
     given = [upload(stream, each) if isinstance(each, np.ndarray) else each for each in before]

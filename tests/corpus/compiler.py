@@ -2,6 +2,8 @@
 
 import functools
 
+from support import once_per_run
+
 from cupola.core import Program, ProgramOptions
 
 # The corpus names its options as NVRTC's flags.
@@ -22,6 +24,12 @@ def compile_code(source: str, options: tuple[str, ...], target: str, arch: str |
     for flag in options:
         chosen |= {"arch": flag.removeprefix("-arch=")} if flag.startswith("-arch=") else _OPTIONS[flag]
     return Program(source, "c++", ProgramOptions(**chosen)).compile(target)
+
+
+@once_per_run
+def compile_case(source: str, options: tuple[str, ...], arch: str):
+    """A cubin, which holds its PTX too: some take ten seconds, and the executor's tests need the same."""
+    return compile_code(source, options, "cubin", arch)
 
 
 def compile_ptx(source: str, options: tuple[str, ...] = ()) -> str:

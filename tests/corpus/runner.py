@@ -6,7 +6,7 @@ import numpy as np
 
 from cupola.cpu._ptx import Memory, load
 
-from .compiler import compile_ptx
+from .compiler import compile_case, compile_ptx
 
 
 def launch(kernel, memory, arguments, grid=(1, 1, 1), block=(1, 1, 1), shared=0, cooperative=False):
@@ -38,5 +38,9 @@ def run(source, *arguments, grid=1, block=1, shared=0, options=(), memory=None):
 def run_case(case, options=()):
     """The case's arguments before and after its launch."""
     memory, before = Memory(), case.arguments()
-    kernel = load(compile_ptx(case.source, case.options + options), memory).kernels[case.kernel]
+    if options:
+        text = compile_ptx(case.source, case.options + options)
+    else:
+        text = compile_case(case.source, case.options, "sm_90")._assembly().decode().rstrip("\0")
+    kernel = load(text, memory).kernels[case.kernel]
     return before, launch(kernel, memory, before, case.grid, case.block, case.shared, case.cooperative)

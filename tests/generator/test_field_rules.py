@@ -4,6 +4,8 @@ import pytest
 
 from generator import model, tables
 
+pytestmark = pytest.mark.line(12, 13)
+
 
 @pytest.mark.parametrize(
     ("function", "rule", "message"),

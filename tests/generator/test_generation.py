@@ -5,6 +5,8 @@ import pytest
 from generator import model, tables
 from generator.__main__ import write_model
 
+pytestmark = pytest.mark.line(12, 13)
+
 
 @pytest.fixture
 def folder(tmp_path):

@@ -9,6 +9,8 @@ import pytest
 from generator import model
 from generator.__main__ import write_build
 
+pytestmark = pytest.mark.line(12, 13)
+
 GOOD = """
 from typing import assert_type
 from cupola.bindings import driver, nvjitlink, nvml, runtime
