@@ -2,25 +2,42 @@
 PYTHON ?= python3
 CUDA ?= cu13
 BIN := .venv/bin
-SOURCES := pyproject.toml CMakeLists.txt \
-	$(shell find src native model generator -type f -not -name '*.pyc' -not -name '*.so' -not -name '*.table')
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PARALLEL := -n auto --maxprocesses 8 --dist worksteal
+TESTABLE := .venv/dev .venv/installed .venv/line12 .venv/rmm
 
-.PHONY: demo test lint bench model clean
+# Little of what the tests install is ever imported, so Python compiles and caches it on first use.
+unexport PYTHONDONTWRITEBYTECODE
+
+# A branch's name may hold anything, so make does not expand it, and the shell gets it as a variable.
+override BASE := $(or $(value BASE),main)
+export BASE
+
+.PHONY: demo test test-changed audit-aarch64 lint docs bench model dist check-dist wheels clean always
+.DELETE_ON_ERROR:
 
 demo: .venv/installed
 	$(BIN)/cupola demo
 
 # Kernels run on the GPU if there is one, and else on the CPU device. Try ARGS=--cuda-driver=cpu.
-test: .venv/dev .venv/installed .venv/line12 .venv/rmm
-	$(BIN)/pytest -n auto --maxprocesses 8 $(ARGS)
+test: $(TESTABLE)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
+
+# Only what the changes since BASE can affect. Try LINE=12.
+test-changed: $(TESTABLE)
+	$(BIN)/python -m tools.changes $(if $(LINE),--line=$(LINE)) "$$BASE" --run $(PARALLEL) $(ARGS)
+
+audit-aarch64: .venv/dev .venv/installed
+	tools/aarch64.sh
+	AUDIT_TARGET=aarch64-linux-gnu AUDIT_PYTHON=build/aarch64/python $(BIN)/pytest $(PARALLEL) $(ARGS) \
+		tests/audit/test_layout.py tests/audit/test_recorded_calls.py tests/audit/test_rules.py
 
 lint: .venv/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	PYTHONPATH=src $(BIN)/lint-imports
-	$(BIN)/clang-format --dry-run --Werror $(shell find native -name '*.[ch]')
+	find native -name '*.[ch]' -exec $(BIN)/clang-format --dry-run --Werror {} +
 
 # Try ARGS='--json figures.json'.
 bench: .venv/dev .venv/installed
@@ -29,22 +46,44 @@ bench: .venv/dev .venv/installed
 model: .venv/dev
 	$(BIN)/python -m generator model
 
+# The sdist, and from it the wheel.
+dist: .venv/dist
+	rm -rf dist
+	$(BIN)/python -m build --outdir dist
+	$(BIN)/python -m tools.packages contents dist/*
+
+# Installs the wheel, and the last commit by its git URL, with each line's libraries; and runs the demo.
+check-dist: dist
+	$(BIN)/cibuildwheel --platform linux --print-build-identifiers
+	$(BIN)/python -m tools.packages installs dist/*.whl
+
+# For every Python, on this machine's processor. Needs Docker.
+wheels: .venv/dist
+	$(BIN)/cibuildwheel --platform linux --archs native --output-dir dist/wheels
+	$(BIN)/python -m tools.packages contents dist/wheels/*.whl
+
 clean:
-	rm -rf .venv build
+	rm -rf .venv build dist
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
+	$(INSTALL) --upgrade 'pip>=25.1'
 
-.venv/installed: $(SOURCES) | .venv/pyvenv.cfg
+# Changes when a source is edited, added or deleted. File names stay out of make and of the shell.
+.venv/sources: always | .venv/pyvenv.cfg
+	@find pyproject.toml CMakeLists.txt src native model generator -type f -not -name '*.pyc' -printf '%p %T@\n' \
+		| sort >$@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
+.venv/installed: .venv/sources
 	$(INSTALL) -C cmake.define.CUPOLA_WERROR=ON '.[$(CUDA)]'
 	touch $@
 
-.venv/dev: pyproject.toml | .venv/pyvenv.cfg
-	$(INSTALL) --group dev
+.venv/dev .venv/dist: pyproject.toml | .venv/pyvenv.cfg
+	$(INSTALL) --no-compile --group $(@F)
 	touch $@
 
 # Kept apart from the rest: the CUDA 12 libraries with upstream's bindings for them, and RMM without its needs.
 .venv/line12 .venv/rmm: pyproject.toml | .venv/pyvenv.cfg
 	rm -rf $@
-	$(INSTALL) --no-deps --target $@ --group $(@F)
+	$(INSTALL) --no-compile --no-deps --target $@ --group $(@F)

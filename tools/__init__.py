@@ -1,0 +1,1 @@
+"""What maintains the project. None of it is installed."""
