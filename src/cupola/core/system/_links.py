@@ -95,7 +95,7 @@ class _NvlinkInfoType(type):
 class NvlinkInfo(Part, metaclass=_NvlinkInfoType):
     """One NVLink of a device."""
 
-    __slots__ = ()
+    __slots__ = ("__weakref__",)
 
     version = query(_version, "device_get_nvlink_version", "Such as (4, 0).")
     state = query(bool, "device_get_nvlink_state", "Whether the link is up.")
