@@ -35,7 +35,7 @@ def _names(package: str, stream: Any) -> dict[str, Any]:
     core = importlib.import_module(f"{package}.core")
     device = core.Device()
     device.set_current()
-    stream = core.Stream.from_handle(int(stream.handle))
+    stream = device.create_stream(stream)  # a wrapper, which keeps it alive for the buffers
     five = core.Program(SOURCE, "c++", core.ProgramOptions(arch=f"sm_{device.arch}")).compile("cubin")
     return {
         "Definition": importlib.import_module(f"{package}.core.graph").GraphDefinition,
@@ -45,8 +45,9 @@ def _names(package: str, stream: Any) -> dict[str, Any]:
         "five": five.get_kernel("five"),
         "config": core.LaunchConfig(grid=1, block=32),
         **{name: device.allocate(1024, stream=stream) for name in "xy"},
-        "A": np.float32(2),
-        "N": np.int32(32),
+        # Upstream passes a Python float as a double, so it gets NumPy scalars, made beforehand.
+        "A": 2.0 if package == "cupola" else np.float32(2),
+        "N": 32 if package == "cupola" else np.int32(32),
     }
 
 
@@ -58,6 +59,8 @@ def _with_graph(names: dict[str, Any]) -> dict[str, Any]:
     """A new one for each round, since upstream's graph grows with every update."""
     node = names["Definition"]().launch(*_arguments(names))
     graph = node.graph.instantiate()
+    graph.launch(names["stream"])
+    names["stream"].sync()
     names.update(node=node, graph=graph, view=graph[node])
     return names
 

@@ -84,7 +84,10 @@ static PyObject *kept_new(PyTypeObject *Py_UNUSED(cls), PyObject *args, PyObject
 }
 
 static PyObject *kept_item(Kept *self, Py_ssize_t i) {
-    return i < Py_SIZE(self) ? Py_NewRef(self->items[i].object) : PyErr_Format(PyExc_IndexError, "%zd", i);
+    if (i < Py_SIZE(self))
+        return Py_NewRef(self->items[i].object);
+    PyErr_SetNone(PyExc_IndexError);
+    return NULL;
 }
 
 static int kept_traverse(Kept *self, visitproc visit, void *arg) {
@@ -157,12 +160,17 @@ PyObject *capture_keeper(Stream *stream) {
 }
 
 COLD int keep_captured(Stream *stream, PyObject *kernel, PyObject *const *values, Py_ssize_t count) {
-    PyObject *keeper = capture_keeper(stream), *done = NULL;
-    if (keeper == Py_None)
-        done = Py_NewRef(keeper);
-    else if (keeper && (done = PyObject_CallOneArg(keeper, kernel)))
-        Py_SETREF(done, PyObject_Vectorcall(keeper, values, (size_t)count, NULL));
-    Py_XDECREF(keeper);
+    PyObject *keeper = capture_keeper(stream);
+    if (!keeper || keeper == Py_None) {
+        Py_XDECREF(keeper);
+        return keeper ? 0 : -1;
+    }
+    PyObject *kept = (PyObject *)make_kept(kernel, values, count); /* which leaves the numbers out */
+    PyObject *objects = kept ? PySequence_Tuple(kept) : NULL;
+    PyObject *done = objects ? PyObject_Call(keeper, objects, NULL) : NULL;
+    Py_DECREF(keeper);
+    Py_XDECREF(kept);
+    Py_XDECREF(objects);
     Py_XDECREF(done);
     return done ? 0 : -1;
 }

@@ -114,6 +114,8 @@ static void graph_dealloc(Graph *self) {
     ResourceType.tp_dealloc((PyObject *)self);
 }
 
+static PyObject *graph_subscript(Graph *graph, PyObject *source);
+
 static PyTypeObject GraphType = {
     TYPE_HEAD,
     .tp_name = "cupola._engine.Graph",
@@ -121,6 +123,7 @@ static PyTypeObject GraphType = {
     .tp_basicsize = sizeof(Graph),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_dealloc = (destructor)graph_dealloc,
+    .tp_as_mapping = &(PyMappingMethods){.mp_subscript = (binaryfunc)graph_subscript},
     .tp_methods = (PyMethodDef[]){{"launch", METHOD(graph_launch), METH_FASTCALL | METH_KEYWORDS,
                                    "launch($self, stream)\n--\n\n"
                                    "Queue the graph on `stream`, after any earlier launch of it."},
@@ -266,6 +269,7 @@ typedef struct {
     PyObject *source; /* keeps the node's definition alive */
 } View;
 
+static PyTypeObject ViewType;
 static PyObject *update_parameters;
 
 static PyObject *view_update(View *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
@@ -288,16 +292,26 @@ static PyObject *view_update(View *self, PyObject *const *args, Py_ssize_t count
     return result < 0 ? NULL : Py_NewRef(Py_None);
 }
 
-static PyObject *view_of(PyTypeObject *cls, PyObject *const *args, Py_ssize_t count) {
-    if (count != 3 || !is_instance(args[0], &GraphType) || !is_instance(args[1], &NodeType))
-        return PyErr_Format(PyExc_TypeError, "a view needs a graph, a node and its source");
-    View *self = (View *)cls->tp_alloc(cls, 0);
-    if (self) {
-        self->graph = (Graph *)Py_NewRef(args[0]);
-        self->node = (Node *)Py_NewRef(args[1]);
-        self->source = Py_NewRef(args[2]);
+static PyObject *record_name, *view_name;
+
+/* graph[node]. A node's `_view` is the class of its view, or None. The Python class words every refusal. */
+static PyObject *graph_subscript(Graph *graph, PyObject *source) {
+    PyObject *node = PyObject_GetAttr(source, record_name);
+    PyObject *cls = node && is_instance(node, &NodeType) ? PyObject_GetAttr(source, view_name) : NULL;
+    bool is_right = cls && PyType_Check(cls) && PyType_IsSubtype((PyTypeObject *)cls, &ViewType) &&
+                    graph->base.open && ((Node *)node)->handle;
+    View *view = is_right ? (View *)((PyTypeObject *)cls)->tp_alloc((PyTypeObject *)cls, 0) : NULL;
+    if (view) {
+        view->graph = (Graph *)Py_NewRef(graph);
+        view->node = (Node *)Py_NewRef(node);
+        view->source = Py_NewRef(source);
+    } else if (!is_right) {
+        PyErr_Clear();
+        raise_returned(PyObject_CallMethod((PyObject *)graph, "_why_no_view", "(O)", source));
     }
-    return (PyObject *)self;
+    Py_XDECREF(node);
+    Py_XDECREF(cls);
+    return (PyObject *)view;
 }
 
 static int view_traverse(View *self, visitproc visit, void *arg) {
@@ -323,7 +337,6 @@ static PyTypeObject ViewType = {
     .tp_new = PyType_GenericNew,
     .tp_traverse = (traverseproc)view_traverse,
     .tp_dealloc = (destructor)view_dealloc,
-    .tp_methods = (PyMethodDef[]){{"_of", METHOD(view_of), METH_FASTCALL | METH_CLASS, NULL}, {0}},
     .tp_members = (PyMemberDef[]){{"_graph", T_OBJECT, offsetof(View, graph), READONLY, NULL},
                                   {"_record", T_OBJECT, offsetof(View, node), READONLY, NULL},
                                   {"_node", T_OBJECT, offsetof(View, source), READONLY, NULL},
@@ -354,7 +367,8 @@ int init_graphs(PyObject *module) {
         if (PyModule_AddType(module, types[i]) < 0)
             return -1;
 #define NAME(text) PyUnicode_InternFromString(text)
-    if (init_captures(module) < 0 || !(launch_parameters = Py_BuildValue("(N)", NAME("stream"))) ||
+    if (init_captures(module) < 0 || !(record_name = NAME("_record")) || !(view_name = NAME("_view")) ||
+        !(launch_parameters = Py_BuildValue("(N)", NAME("stream"))) ||
         !(update_parameters = Py_BuildValue("NNN", NAME("config"), NAME("kernel"), NAME("args"))))
         return -1;
     return PyModule_AddFunctions(module, functions);

@@ -337,6 +337,8 @@ def test_objects_take_weak_references_and_refuse_copies(definition):
         ("g.allocate(-1)", OverflowError, "size"),
         ("g.deallocate(x.handle)", CUDAError, "INVALID_VALUE"),
         ("g.instantiate(3)", TypeError, "GraphCompleteOptions"),
+        ("(call.destroy(), graph[call])", RuntimeError, "destroyed"),
+        ("(graph.close(), graph[call])", RuntimeError, "closed"),
         ("graph[3]", TypeError, "int"),
         ("graph[GraphDefinition().empty()]", TypeError, "EmptyNode"),
         ("graph[call].update(one, k, ())", TypeError, "by keyword"),

@@ -50,11 +50,12 @@ class Capture:
     def __call__(self, *objects: object) -> None:
         contents = self.contents
         for each in objects:
-            # Dropping a buffer that this very graph allocates must still add its free.
-            if not contents.has(each) and not (
-                isinstance(each, Buffer) and each._whole()._owner is contents.root
-            ):
+            if id(each) not in contents.used and not self._allocates(each):
                 contents.keep((each,))
+
+    def _allocates(self, value: object) -> bool:
+        """Such a buffer is not kept, since dropping it must still add its free."""
+        return isinstance(value, Buffer) and value._whole()._owner is self.contents.root
 
     def add(self, stream: Stream, make: Callable[[list[Any]], Record]) -> Record:
         """Adds a node after the work so far on `stream`. `make` takes its dependencies."""

@@ -72,7 +72,7 @@ class Contents:
     def __init__(self, root: Root, address: int) -> None:
         self.root, self.address = root, address  # the address is 0 once the graph has been destroyed
         self.records: dict[int, Record] = {}
-        self._used: dict[int, Kept] = {}  # by nodes that were captured or cloned; by id()
+        self.used: dict[int, Kept] = {}  # by nodes that were captured or cloned; by id()
         self._known: dict[object, Any] = {}
         self._places: dict[int, Stream] = {}
 
@@ -90,14 +90,10 @@ class Contents:
         places = (place for contents in self.family() for place in contents._places.values())
         return next(places, None) or self.place()
 
-    def has(self, value: object) -> bool:
-        """Whether `value` needs no more keeping."""
-        return id(value) in self._used or type(value) in (int, float)
-
     def keep(self, objects: Iterable[object]) -> None:
         for each in objects:
-            if not self.has(each) and tuple(kept := Kept(each)):
-                self._used[id(each)] = kept
+            if id(each) not in self.used and tuple(kept := Kept(each)):
+                self.used[id(each)] = kept
                 self._known[_identity(each)] = each
 
     def find(self, record: Record, cls: type, identity: object) -> Any:
@@ -123,7 +119,7 @@ class Contents:
         found: dict[int, Any] = {0: []}
         for contents in self.family():
             found.update((each.key, each.kept) for each in contents.records.values())
-            found[0] += [*contents._used.values(), Kept(*contents._places.values())]
+            found[0] += [*contents.used.values(), Kept(*contents._places.values())]
         return found
 
     def everything(self) -> Kept:
@@ -135,7 +131,7 @@ class Contents:
             contents.address = 0
             for record in contents.records.values():
                 record.address, record.kept, record.operands = 0, NOTHING, None
-            for table in contents.records, contents._used, contents._known, contents._places:
+            for table in contents.records, contents.used, contents._known, contents._places:
                 table.clear()
 
 

@@ -59,7 +59,8 @@ def _explained(error: Any, what: str, result: Any) -> Any:
 class Graph(Made, _engine.Graph):
     """A graph that is ready to launch. It no longer depends on its definition.
 
-    It keeps alive all that it uses, until its last launch has finished: closing it does not wait for that.
+    `graph[node]` is the executable form of a node of that definition, through which it can be updated.
+    The graph keeps alive all that it uses, until its last launch has finished; close() does not wait.
     """
 
     __slots__ = ("__weakref__", "_launches_before")
@@ -121,15 +122,16 @@ class Graph(Made, _engine.Graph):
             self._launches_before = self._launches
             self._track(kept, self._retired)
 
-    def __getitem__(self, node: GraphNode) -> Any:
-        """The executable form of a node of the definition that this graph was first made from."""
-        view = node._view if isinstance(node, GraphNode) else None
-        if view is None:
-            raise TypeError(f"an executable graph has no view of a {type(node).__name__}")
-        if self.is_closed:
-            raise RuntimeError("Graph has been closed")
-        node._address()
-        return view._of(self, node._record, node)
+    if TYPE_CHECKING:
+
+        def __getitem__(self, node: GraphNode) -> Any: ...
+
+    def _why_no_view(self, node: object) -> Exception:
+        if not isinstance(node, GraphNode) or node._view is None:
+            return TypeError(f"an executable graph has no view of a {type(node).__name__}")
+        return RuntimeError(
+            "Graph has been closed" if self.is_closed else f"{node!r} is no longer in a graph"
+        )
 
     def _hand_over(self) -> None:
         """Keeps what the graph uses until the launches so far have finished.
