@@ -88,11 +88,12 @@ def read(options: object, name: str, reader: Reader) -> list[str]:
 
 
 def spell(options: object, table: Table) -> list[str]:
+    given = vars(options)
     return [
-        flag.format(value)
-        for name, (flag, reader) in table.items()
-        if getattr(options, name) is not None
-        for value in read(options, name, reader)
+        table[name][0].format(value)
+        for name in table
+        if given[name] is not None
+        for value in read(options, name, table[name][1])
     ]
 
 
@@ -105,8 +106,9 @@ def keep_iterators(options: object) -> None:
 
 def architecture(given: object, kind: str | None = None) -> str:
     """Such as "sm_90". `kind`, "sm" or "compute", overrules the given one."""
-    text = backrefs.device().arch if given is None else str(given).strip().lower()
-    match = re.fullmatch(r"(sm_?|compute_?|)(\d+)\.?(\d[af]?)", text)
+    if given is None:
+        return f"{kind or 'sm'}_{backrefs.device().arch}"
+    match = re.fullmatch(r"(sm_?|compute_?|)(\d+)\.?(\d[af]?)", str(given).strip().lower())
     if match is None:
         raise ValueError(f"arch is {given!r}; it should look like 'sm_90' or 'compute_90'")
     return f"{kind or ('compute' if match[1].startswith('compute') else 'sm')}_{match[2]}{match[3]}"

@@ -70,7 +70,8 @@ def _too_new(unit: bytes) -> str | None:
 
 def _load(image: bytes) -> Any:
     try:
-        return driver.cuLibraryLoadData(image, None, None, 0, None, None, 0)
+        # The public form would take as long to pack no options as the driver takes to load a small cubin.
+        return library("driver").raw("cuLibraryLoadData", checked=True)(image, None, None, 0, None, None, 0)
     except CUDAError as error:
         add_jit_log(error, image)
         raise

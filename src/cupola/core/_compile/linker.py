@@ -63,7 +63,7 @@ class Linker:
         if cache is None:
             return self._result(run(), options, target)
         tool = "nvjitlink" if self.which_backend() == CompilerBackendType.NVJITLINK else "driver"
-        facts = [nvjitlink_flags(options), target, self._inputs]
+        facts = [nvjitlink_flags(options), target, [*map(tuple, self._inputs)]]
         return self._result(
             backrefs.module("_compile.cache.lookup").code(cache, tool, facts, run), options, target
         )
@@ -153,7 +153,7 @@ class Linker:
 
 
 def _inputs(code: ObjectCode) -> list[Input]:
-    name = code.name or (code.code if isinstance(code.code, str) else code.code_type)
+    name = str(code.name or (code.code if isinstance(code.code, str) else code.code_type))
     if code.code_type != "cubin" or not images.is_linked(code._image):
         return [Input(code.code_type, code._image, name)]
     # nvJitLink would leave such a cubin out, and report success.

@@ -19,7 +19,7 @@ def module(code: str | bytes | bytearray) -> bytes:
 
 def inputs(name: str, code: bytes, options: ProgramOptions) -> tuple[list[Module], bytes]:
     """The modules, and libdevice if it is wanted."""
-    modules = [(name, code), *((label, module(extra)) for label, extra in extra_modules(options))]
+    modules = [(name, code), *((str(label), module(extra)) for label, extra in extra_modules(options))]
     if not flags.read(options, "use_libdevice", flags.switch):
         return modules, b""
     with open(find_bitcode_lib("device"), "rb") as file:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 TARGETS = {"c++": ("cubin", "ptx", "ltoir"), "ptx": ("cubin", "ptx"), "nvvm": ("ptx", "ltoir")}
 _SUFFIXES = {".ptx": "ptx", ".ll": "nvvm", ".bc": "nvvm"}
 _DEFAULT_NAME = "default_program"
+_DEFAULTS = ProgramOptions()
 
 # What the linker, which compiles PTX, takes over from ProgramOptions.
 _FOR_PTX = (
@@ -36,7 +37,7 @@ def language(code_type: object) -> str:
 
 
 def as_expressions(given: Any) -> list[str]:
-    return list(map(os.fsdecode, [given] if isinstance(given, str | bytes) else given or ()))
+    return [str(os.fsdecode(each)) for each in ([given] if isinstance(given, str | bytes) else given or ())]
 
 
 class Program:
@@ -51,7 +52,7 @@ class Program:
         if not isinstance(code, str | bytes | bytearray):
             hint = "; for a file, use Program.from_file" if isinstance(code, os.PathLike) else ""
             raise TypeError(f"code must be the source text, not {type(code).__name__}{hint}")
-        self._options = as_options(ProgramOptions, options)
+        self._options = _DEFAULTS if options is None else as_options(ProgramOptions, options)
         self._name = "".join(flags.read(self._options, "name", flags.path)) or _DEFAULT_NAME
         if self._options.extra_sources and self._language != "nvvm":
             raise ValueError(f"extra_sources is for NVVM IR, not {self._language}; use a Linker")

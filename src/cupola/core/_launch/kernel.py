@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ... import _engine
@@ -13,7 +14,7 @@ from .._base.driver import driver, initialize
 from .._base.ownership import Made
 from .._compile.mangling import demangle
 from .._interop.dlpack import element_bit
-from .forms import accepted_elements
+from .forms import Form, accepted_elements
 from .signature import Parameter, Signature, make_signature
 
 if TYPE_CHECKING:
@@ -170,6 +171,11 @@ def _layout(handle: Any, ptx: tuple[str, ...] | None) -> list[tuple[int, int]]:
     return layout
 
 
+@cache
+def _element_mask(form: Form) -> int:
+    return sum(map(element_bit, accepted_elements(form)))
+
+
 def _fast_path(parameter: Parameter) -> tuple[int, int, int, int]:
     """What the engine may accept by itself: (takes, size, misalignment, elements)."""
     form, size = parameter._form, parameter.size
@@ -177,7 +183,7 @@ def _fast_path(parameter: Parameter) -> tuple[int, int, int, int]:
     if form.kind in ("pointer", "address"):
         takes = _UNSIGNED | _ARRAY
         if form.element:
-            elements = sum(map(element_bit, accepted_elements(form)))
+            elements = _element_mask(form)
     elif form.kind == "number" and form.element in ("float32", "float64"):
         takes = _FLOAT | _INTEGER_AS_FLOAT
     elif form.kind == "number" and "int" in form.element and size <= 8:

@@ -1,6 +1,7 @@
 """Keys: a digest of everything that decides a compile's result, apart from its headers."""
 
 import hashlib
+import marshal
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,21 +26,9 @@ _READ_FILES = {
 }
 
 
-def digest(facts: Sequence[Any]) -> bytes:
-    """Of nested sequences of str and bytes, such that no two have the same."""
-    parts: list[bytes] = []
-
-    def add(items: Sequence[Any]) -> None:
-        parts.append(b"%d[" % len(items))
-        for item in items:
-            if isinstance(item, (str, bytes)):
-                data = item.encode("utf-8", "surrogatepass") if isinstance(item, str) else item
-                parts.extend((b"%d:" % len(data), data))
-            else:
-                add(item)
-
-    add(facts)
-    return hashlib.sha256(b"".join(parts)).digest()
+def digest(facts: list[Any]) -> bytes:
+    """Of nested lists and tuples of str and bytes. Marshal's version 2 gives equal values equal bytes."""
+    return hashlib.sha256(marshal.dumps(facts, 2)).digest()
 
 
 def _identity(library: str) -> str:
@@ -117,7 +106,10 @@ def make_program_cache_key(
             tool(compiler),
             [kind, target, str(bool(options.use_libdevice))],
             (nvvm_flags if kind == "nvvm" else nvrtc_flags)(options, target),
-            [(label, text.encode(each) if isinstance(each, str) else bytes(each)) for label, each in sources],
+            [
+                (str(label), text.encode(each) if isinstance(each, str) else bytes(each))
+                for label, each in sources
+            ],
             sorted(as_expressions(name_expressions)),
             [] if extra_digest is None else [bytes(extra_digest)],
         ]
