@@ -12,11 +12,13 @@ from support import ONE_THREAD, run_python
 
 from cupola.bindings.checked import driver
 from cupola.core import (
+    ContextOptions,
     CUDAError,
     DeviceMemoryResource,
     GraphMemoryResource,
     LegacyPinnedMemoryResource,
     Program,
+    SMResourceOptions,
     Stream,
     host_launch,
 )
@@ -242,6 +244,48 @@ def test_a_buffer_dropped_during_another_librarys_capture_is_freed_later(device,
     driver.cuGraphDestroy(driver.cuStreamEndCapture(stream.handle))
     cell(stream)
     assert pool.attributes.used_mem_current == 0
+
+
+def test_a_graph_keeps_the_green_context_that_it_was_captured_in(device, stream):
+    (part,), _ = device.resources.sm.split(SMResourceOptions(count=8))
+    x, context = cell(stream), device.create_context(ContextOptions(resources=[part]))
+    builder = context.create_stream().create_graph_builder().begin_building()
+    with builder.if_then(builder.create_condition(1)).begin_building() as body:
+        queue(body, "digit", x, 1)
+    graph = builder.end_building().complete()
+    builder.close()
+    context.close()
+    del builder, body, context
+    assert [run(graph, stream, x) for _ in range(2)] == [1, 11]
+    graph.close()
+    assert driver.cuCtxGetCurrent() == device.context.handle
+
+
+def test_a_graph_is_launched_and_closed_on_a_thread_with_no_context(device, stream, ledger):
+    graph = _explicit(device, ledger.cell(stream, 4), out := cell(stream))
+    (thread := threading.Thread(target=lambda: (graph.launch(stream), graph.close()))).start()
+    thread.join()
+    assert read(stream, out) == 42 and eventually(lambda: ledger.live == 0)
+
+
+@pytest.mark.cpu_device
+def test_a_node_stays_on_the_device_that_was_current_when_it_was_added():
+    code = """
+        from graph_support import *
+        from cupola.core import Device
+        from cupola.core.graph import GraphDefinition
+        last, made = GraphDefinition(), []
+        for device in Device(1), Device(0):
+            device.set_current()
+            x = cell(stream := device.create_stream())
+            made.append((last := node(last, "digit", x, 1), stream, x))
+        (far, far_stream, far_cell), (_, stream, near_cell) = made
+        graph = last.graph.instantiate()
+        graph[far].update(config=ONE_THREAD, kernel=kernel("digit"), args=(far_cell, 2))
+        assert "cannot reach" in str(failure(ValueError, lambda: far.update(args=(near_cell, 3))))
+        assert (run(graph, stream, near_cell), read(far_stream, far_cell)) == (1, 2)
+    """
+    run_python(code, CUPOLA_CPU_DEVICES=2)
 
 
 def test_a_process_ends_cleanly_with_callbacks_in_flight_and_a_capture_open():

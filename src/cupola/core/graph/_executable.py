@@ -160,10 +160,10 @@ class Graph(Made, _engine.Graph):
             try:
                 self._hand_over()
             finally:
-                self._track({}, [])
                 if self._fence:
                     driver.cuEventDestroy(self._fence)
                 driver.cuGraphExecDestroy(self._address)
+                self._track({}, [])
 
     def __repr__(self) -> str:
         return f"<Graph handle={self._live_address():#x}>"
