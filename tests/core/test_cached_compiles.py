@@ -2,9 +2,7 @@
 
 import io
 import os
-import pathlib
 import re
-import sys
 
 import numpy as np
 import pytest
@@ -180,16 +178,3 @@ def test_a_hit_in_a_new_process_does_not_load_the_compiler(tmp_path):
         print("libnvrtc" in open("/proc/self/maps").read())
     """
     assert [run_python(code, tmp_path).stdout for _ in range(2)] == ["True\n", "False\n"]
-
-
-def test_nvrtc_12_tells_of_its_headers_too():
-    root = pathlib.Path(__file__).parents[2]
-    line_12 = pathlib.Path(os.environ.get("CUPOLA_TEST_LINE_12") or root / ".venv" / "line12")
-    if not line_12.is_dir():
-        pytest.skip("needs the CUDA 12 wheels, which `make test` installs")
-    code = "import sys, pytest; sys.exit(pytest.main(['-q', '-p', 'no:cacheprovider', *sys.argv[1:]]))"
-    path = os.pathsep.join([str(line_12), *filter(None, sys.path)])
-    done = run_python(
-        code, __file__, "-k", "macros or wrapper or guard", cwd=root, CUPOLA_CUDA=12, PYTHONPATH=path
-    )
-    assert "3 passed" in done.stdout

@@ -69,6 +69,7 @@ def test_a_split_shares_out_every_multiprocessor(device):
     whole = device.resources.sm
     groups, rest = whole.split(SMResourceOptions(count=(8, 8)))
     assert whole.sm_count == device.properties.multiprocessor_count
+    assert 8 % whole.min_partition_size == 8 % whole.coscheduled_alignment == whole.flags == 0
     assert [group.sm_count for group in groups] == [8, 8] and rest.sm_count == whole.sm_count - 16
 
 

@@ -1,7 +1,6 @@
 """A graph keeps what it uses for as long as it may run, and no longer. And the memory that graphs allocate."""
 
 import gc
-import pathlib
 import threading
 import weakref
 
@@ -301,22 +300,6 @@ def test_a_process_ends_cleanly_with_callbacks_in_flight_and_a_capture_open():
         builder = device.create_graph_builder().begin_building()
     """
     assert run_python(code).stdout == "ran\nran\n"
-
-
-def test_graphs_work_on_the_12_line():
-    line = pathlib.Path(__file__).parents[2] / ".venv" / "line12"
-    if not line.is_dir():
-        pytest.skip("needs the CUDA 12 wheels, which `make test` installs")
-    code = """
-        import sys
-        sys.path.insert(0, sys.argv[1])
-        import pytest
-        status = pytest.main(["-q", "-p", "no:cacheprovider", "-k", "every_kind or edges or whole or rows", *sys.argv[2:]])
-        from cupola.bindings import driver
-        sys.exit(status or driver.CUDA_VERSION // 1000 != 12)
-    """
-    tests = [pathlib.Path(__file__).with_name(f"test_graph_{name}.py") for name in ("capture", "definition")]
-    assert " passed" in run_python(code, line, *tests, CUPOLA_CUDA=12).stdout
 
 
 # ---- graph memory ----

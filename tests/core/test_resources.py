@@ -128,6 +128,8 @@ def test_every_class_that_can_be_closed_has_a_row():
 @pytest.mark.parametrize("way", ["close", "with", "drop"])
 @pytest.mark.parametrize("cls", ROWS, ids=lambda cls: cls.__name__)
 def test_a_resource_is_released_once_and_then_refuses_use(stream, monkeypatch, cls, way):
+    if cls.__name__.startswith("Managed") and driver.cuDriverGetVersion() < 13000:
+        pytest.skip("needs a CUDA 13 driver")
     if cls.__module__.startswith(texture.__name__) and state.devices:
         FakeDriver(monkeypatch)
     gc.collect(1)

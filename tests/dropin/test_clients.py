@@ -86,6 +86,7 @@ def test_pytorch_shares_its_graphs_with_the_runtime():
     cupola_run("-c", TORCH + ONLY_OURS)
 
 
+@pytest.mark.line(12)
 @needs_line_12
 def test_a_runtime_function_that_libcudart_lacks_gives_the_status_that_pytorch_probes_for():
     code = """

@@ -46,6 +46,7 @@ def test_installing_after_upstream_was_imported_fails_and_changes_nothing():
     assert sys.meta_path == before and not dropin.is_installed()
 
 
+@pytest.mark.line(12)
 @needs_line_12
 def test_it_follows_the_pth_file_of_upstream_12_and_wins_over_its_old_modules():
     code = """

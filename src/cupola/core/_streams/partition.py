@@ -70,8 +70,15 @@ class _Share(Made):
         return int(self._struct.getPtr())
 
 
-def _sm_field(name: str, doc: str) -> property:
-    return property(lambda self: int(getattr(self._struct.sm, name)), doc=doc)
+def _sm_field(name: str, doc: str, on_cuda_12: tuple[int, ...] = (0, 0, 0, 0)) -> property:
+    """CUDA 12 reports only the count. `on_cuda_12` has its manual's rule for sm_6x, 7x, 8x, and later."""
+
+    def get(self: SMResource) -> int:
+        if hasattr(self._struct.sm, name):
+            return int(getattr(self._struct.sm, name))
+        return on_cuda_12[min(max(backrefs.device(self._device).compute_capability[0], 6), 9) - 6]
+
+    return property(get, doc=doc)
 
 
 class SMResource(_Share):
@@ -81,8 +88,12 @@ class SMResource(_Share):
     _made_by = "DeviceResources.sm or SMResource.split"
 
     sm_count = _sm_field("smCount", "How many multiprocessors there are.")
-    min_partition_size = _sm_field("minSmPartitionSize", "The smallest group that can be split off.")
-    coscheduled_alignment = _sm_field("smCoscheduledAlignment", "How many are always scheduled together.")
+    min_partition_size = _sm_field(
+        "minSmPartitionSize", "The smallest group that can be split off.", (1, 2, 4, 8)
+    )
+    coscheduled_alignment = _sm_field(
+        "smCoscheduledAlignment", "How many are always scheduled together.", (1, 2, 2, 8)
+    )
     flags = _sm_field("flags", "The driver's flags.")
 
     def split(self, options: SMResourceOptions, *, dry_run: bool = False) -> tuple[list[SMResource], Self]:

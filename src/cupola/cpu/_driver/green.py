@@ -25,7 +25,8 @@ class Green(Context):
 def _multiprocessors(count: int, together: int = _CLUSTER) -> Any:
     made = driver.CUdevResource()
     made.type, made.sm.smCount = driver.CUdevResourceType(_SM), count
-    made.sm.minSmPartitionSize = made.sm.smCoscheduledAlignment = together
+    if driver.CUDA_VERSION >= 13000:
+        made.sm.minSmPartitionSize = made.sm.smCoscheduledAlignment = together
     return made
 
 
