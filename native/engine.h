@@ -58,6 +58,7 @@ static inline bool is_instance(PyObject *value, PyTypeObject *base) {
     X(kernel_param_type) \
     X(live_list) \
     X(callback_address) \
+    X(run_one_shot) \
     X(driver_address) \
     X(driver_error) \
     X(warn_unreleased) \
@@ -72,6 +73,7 @@ static inline bool is_instance(PyObject *value, PyTypeObject *base) {
     X(convert_argument) \
     X(launch_error) \
     X(sweep) \
+    X(run_host_function) \
     X(keep_context) \
     X(allow_shared) \
     X(allocation_error) \
@@ -96,8 +98,9 @@ static inline bool is_instance(PyObject *value, PyTypeObject *base) {
 // clang-format on
 
 #define AS_FIELD(name, ...) PyObject *name;
+#define AS_HOOK(name) PyObject *SHARED name; /* a late import may set one while other threads run */
 extern struct Hooks {
-    HOOKS(AS_FIELD)
+    HOOKS(AS_HOOK)
 } hooks;
 extern struct Names {
     NAMES(AS_FIELD)

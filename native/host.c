@@ -1,6 +1,5 @@
-/* Host functions that run on the driver's thread without the GIL. */
+/* Host functions: what the driver calls on its own threads. */
 #include "core.h"
-#include <stdatomic.h>
 
 static void copy_on_host(void *record) {
     struct {
@@ -42,10 +41,40 @@ static void run_errand(void *record) {
     mark_done(&errand->done);
 }
 
+/* Queued work can outlive the interpreter, and a ctypes callback would then crash. These do nothing. */
+static void call_python(PyObject *hook, const char *format, ...) {
+    if (!Py_IsInitialized())
+        return;
+    PyGILState_STATE state = PyGILState_Ensure();
+    va_list values;
+    va_start(values, format);
+    PyObject *args = Py_VaBuildValue(format, values);
+    va_end(values);
+    PyObject *done = args ? PyObject_Call(hook, args, NULL) : NULL;
+    if (!done)
+        PyErr_WriteUnraisable(hook);
+    Py_XDECREF(args);
+    Py_XDECREF(done);
+    PyGILState_Release(state);
+}
+
+static void run_host_function(void *ticket) {
+    call_python(hooks.run_host_function, "(n)", (Py_ssize_t)ticket);
+}
+
+static void run_one_shot(void *ticket) {
+    call_python(hooks.run_one_shot, "(n)", (Py_ssize_t)ticket);
+}
+
+static void run_stream_callback(void *stream, int status, void *ticket) {
+    call_python(hooks.run_one_shot, "nni", (Py_ssize_t)ticket, (Py_ssize_t)stream, status);
+}
+
 int init_host_functions(PyObject *module) {
-    return PyModule_AddIntConstant(module, "COPY_ON_HOST", (long)(uintptr_t)copy_on_host) < 0 ||
-                   PyModule_AddIntConstant(module, "MARK_DONE", (long)(uintptr_t)mark_done) < 0 ||
-                   PyModule_AddIntConstant(module, "RUN_ERRAND", (long)(uintptr_t)run_errand) < 0
+#define FAILS(name, function) (PyModule_AddIntConstant(module, name, (long)(uintptr_t)function) < 0)
+    return FAILS("COPY_ON_HOST", copy_on_host) || FAILS("MARK_DONE", mark_done) ||
+                   FAILS("RUN_ERRAND", run_errand) || FAILS("RUN_HOST_FUNCTION", run_host_function) ||
+                   FAILS("RUN_ONE_SHOT", run_one_shot) || FAILS("RUN_STREAM_CALLBACK", run_stream_callback)
                ? -1
                : 0;
 }

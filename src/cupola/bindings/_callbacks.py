@@ -18,6 +18,7 @@ from functools import cache
 from types import BuiltinMethodType, MethodType
 from typing import Any
 
+from .. import _engine
 from .._engine import Type
 from ._library import Library, library
 from ._types import ADDRESS, integer
@@ -53,7 +54,7 @@ class _Prototype:
         self._owner = owner
         result, _, parameters = text.removesuffix(")").partition(" (*)(")
         self._result = None if result == "void" else self._type(result)
-        ctypes_of, self._readers = zip(*map(self._parameter, parameters.split(", ")), strict=True)
+        ctypes_of, self.readers = zip(*map(self._parameter, parameters.split(", ")), strict=True)
         self._c_type = ctypes.CFUNCTYPE(_unsigned(self._result) if self._result else None, *ctypes_of)
 
     def _type(self, name: str) -> Type:
@@ -88,9 +89,7 @@ class _Prototype:
 
         def call(*raw: Any) -> Any:
             try:
-                return self._returned(
-                    function(*[read(v) for read, v in zip(self._readers, raw, strict=True)])
-                )
+                return self._returned(function(*[read(v) for read, v in zip(self.readers, raw, strict=True)]))
             except BaseException as error:
                 _report(error)
                 return on_failure
@@ -139,8 +138,8 @@ _repeating: dict[int, "OneShot"] = {}
 class OneShot:
     """A callable and its user data, for a callback whose last parameter is that data.
 
-    CUDA gets one lasting function pointer per type, and a ticket as the data. So nothing that C points to is
-    ever freed. A callback that was captured into a graph `repeats`, and is kept for good.
+    CUDA gets one of the engine's functions, and a ticket as the data. So nothing that C points to is ever
+    freed. A callback that was captured into a graph `repeats`, and is kept for good.
     """
 
     def __init__(self, function: Callable[..., Any], data: Any, repeats: bool = False) -> None:
@@ -150,7 +149,8 @@ class OneShot:
 
     def hand_over(self, owner: Library, name: str, call: Callable[[int, int], Any]) -> tuple[Any, ...]:
         """Returns `call(function pointer, user data)`, which starts with a status."""
-        address, ticket = _dispatcher(owner, name), next(_tickets)
+        self._readers, ticket = _prototype(owner, name).readers[:-1], next(_tickets)
+        address = _engine.RUN_STREAM_CALLBACK if self._readers else _engine.RUN_ONE_SHOT
         self._home[ticket] = self
         try:
             result: tuple[Any, ...] = call(address, ticket)
@@ -162,27 +162,21 @@ class OneShot:
         return result
 
 
-def _dispatch(*arguments: Any) -> None:
-    *leading, ticket = arguments
+def _run_one_shot(ticket: int, *raw: int) -> None:
     shot = _repeating.get(ticket) or _waiting[ticket]
     try:
-        shot._function(*leading, shot._data)
+        shot._function(*[read(value) for read, value in zip(shot._readers, raw, strict=True)], shot._data)
     finally:
         _waiting.pop(ticket, None)
 
 
-@cache
-def _dispatcher(owner: Library, name: str) -> int:
-    pointer = _for_good(_prototype(owner, name).pointer_to(_dispatch))
-    return ctypes.cast(pointer, ctypes.c_void_p).value or 0
-
-
 @atexit.register
 def _let_waiting_callbacks_run() -> None:
-    """A callback that starts during shutdown can crash the interpreter. Some never start, hence the limit."""
+    """One that starts during shutdown is skipped. Some never start, hence the limit."""
     deadline = time.monotonic() + _SECONDS_AT_EXIT
     while _waiting and time.monotonic() < deadline:
         time.sleep(0.002)
 
 
 os.register_at_fork(after_in_child=_waiting.clear)
+_engine.set_hooks(run_one_shot=_run_one_shot)
