@@ -10,18 +10,22 @@ from ... import _engine
 from ...bindings._callbacks import _for_good
 
 _SECONDS_AT_EXIT = 2.0
+_FEW = 64
 
 # Not even the interpreter's shutdown may free a record that the driver can still write to.
 _pending: dict[int, "Errand"] = _for_good({})
+_crowd = _FEW  # so many are pending only if the main thread is not sweeping, as when it waits in join()
 
 
 class Errand:
     """`address` is the user data for _engine.RUN_ERRAND, which calls `function(data)` and then says so, or
-    for _engine.MARK_DONE, which only says so. `kept` is then let go of, on the main thread."""
+    for _engine.MARK_DONE, which only says so. `kept` is then let go of, but never on the driver's thread."""
 
     __slots__ = ("_kept", "_record", "address")
 
     def __init__(self, kept: Any, function: int = 0, data: int = 0) -> None:
+        if len(_pending) >= _crowd:
+            sweep()
         self._kept = kept
         self._record = (ctypes.c_uint64 * 3)(0, function, data)
         self.address = ctypes.addressof(self._record)
@@ -33,14 +37,16 @@ class Errand:
 
 
 def sweep() -> None:
+    global _crowd
     for errand in list(_pending.values()):
         if errand._record[0]:
             errand.cancel()
+    _crowd = 2 * len(_pending) + _FEW
 
 
 @atexit.register
 def _let_functions_run() -> None:
-    """One that starts during shutdown can crash the interpreter. Some never start, hence the limit."""
+    """A Python function that starts during shutdown is skipped. Some never start, hence the limit."""
     deadline = time.monotonic() + _SECONDS_AT_EXIT
     for errand in list(_pending.values()):
         while errand._record[1] and not errand._record[0] and time.monotonic() < deadline:
