@@ -45,11 +45,8 @@ static bool is_number(PyObject *value) {
 }
 
 static void add_item(Kept *self, PyObject *value, bool to_hold) {
-    Resource *resource = (Resource *)value;
     /* Unlike hold(), this also takes one that has been closed but not yet released. */
-    bool is_held = to_hold && resource->holds > 0;
-    if (is_held)
-        resource->holds++;
+    bool is_held = to_hold && add_hold((Resource *)value);
     Py_ssize_t at = Py_SIZE(self);
     self->items[at].object = Py_NewRef(value);
     self->items[at].is_held = is_held;

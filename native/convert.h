@@ -164,7 +164,8 @@ Struct *new_struct(Type *type);
 Struct *new_block(Type *type, Py_ssize_t count, Py_ssize_t size, Py_ssize_t align);
 Struct *as_struct(Type *type, PyObject *value);
 Struct *as_one_struct(Type *type, PyObject *value);
-/* The block that `pointer`, inside `root`, still points to; or NULL. Borrowed. */
+/* The block that `pointer`, inside `root`, still points to, as a new reference; or NULL. The caller is in a
+ * critical section on `root`. */
 Struct *kept_block(Struct *root, void *pointer);
 int copy_struct(Struct *source, void *to, Scratch *scratch);
 /* Raises ValueError if a count in `value` is larger than the list or array that it goes with. */

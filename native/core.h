@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine.h"
+#include <stdatomic.h>
 
 /* ---- the driver ---- */
 
@@ -85,6 +86,7 @@ static inline int leave(Section *section) {
 #define PER_THREAD_STREAM ((void *)2)
 
 enum { ANY_DEVICE = -1, UNKNOWN_DEVICE = -2 };
+enum { POSTPONED = 1 };
 
 /* Something that the driver must be told to release. Being open is one hold on it; a call that is using it
  * and a child that depends on it are others. It is released with the last hold, so close() never pulls it
@@ -97,8 +99,8 @@ struct Resource {
     void *handle;
     void *context; /* NULL for the default streams, which belong to whichever context is current */
     int device;
-    int (*release)(Resource *); /* NULL if the handle is borrowed */
-    Resource *parent;           /* held */
+    int (*release)(Resource *); /* NULL if the handle is borrowed; may return POSTPONED */
+    Resource *parent;           /* held; once open, this and `owner` change only in a critical section */
     PyObject *owner;            /* kept alive until the release; and held, if it is a resource */
 };
 
@@ -128,20 +130,31 @@ extern PyTypeObject ResourceType, StreamType, EventType, BufferType, PoolType, D
 int raise_closed(Resource *self);
 int release_resource(Resource *self);
 
-static inline int hold(Resource *self) {
-#ifdef Py_GIL_DISABLED
+/* Adds a hold, unless the last one has gone. */
+static inline bool add_hold(Resource *self) {
     Py_ssize_t holds = self->holds;
-    do {
-        if (!holds || !self->open)
-            return raise_closed(self);
-    } while (!__atomic_compare_exchange_n((Py_ssize_t *)&self->holds, &holds, holds + 1, true,
-                                          __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+#ifdef Py_GIL_DISABLED
+    while (holds && !atomic_compare_exchange_weak(&self->holds, &holds, holds + 1))
+        continue;
+#else
+    self->holds += holds > 0;
+#endif
+    return holds;
+}
+
+static inline bool hold_if_open(Resource *self) {
+#ifdef Py_GIL_DISABLED
+    return self->open && add_hold(self);
 #else
     if (UNLIKELY(!self->open))
-        return raise_closed(self);
+        return false;
     self->holds++;
+    return true;
 #endif
-    return 0;
+}
+
+static inline int hold(Resource *self) {
+    return UNLIKELY(!hold_if_open(self)) ? raise_closed(self) : 0;
 }
 
 /* Never raises: a release that fails here has no caller to tell, so it warns. */
@@ -153,7 +166,6 @@ static inline void drop(Resource *self) {
 
 /* Stores `value` and returns what was there, as one step. */
 #ifdef Py_GIL_DISABLED
-#include <stdatomic.h>
 #define EXCHANGE(place, value) atomic_exchange(&(place), value)
 #else
 #define EXCHANGE(place, value)                                                                               \

@@ -42,6 +42,32 @@ static PyObject *field_get(Field *self, PyObject *object, PyObject *Py_UNUSED(cl
     return value;
 }
 
+#ifdef Py_GIL_DISABLED
+/* A pointer and what is kept for it must change in one step, and a critical section lapses whenever its
+ * thread has to wait. So the value is converted before the section, and what it replaces is let go of after
+ * it. */
+static int store_field(Type *type, PyObject *value, char *to, Struct *root) {
+    Struct *draft = new_block(NULL, type->size, 1, type->align);
+    if (!draft)
+        return -1;
+    PyObject *replaced = NULL;
+    int result = type->kind.store(type, value, draft->data, &(Scratch){.kept = &draft->kept});
+    Py_BEGIN_CRITICAL_SECTION(root);
+    if (result == 0 && draft->kept && root->kept && !(replaced = PyDict_Values(root->kept)))
+        result = -1;
+    if (result == 0)
+        result = copy_struct(draft, to, &(Scratch){.kept = &root->kept});
+    Py_END_CRITICAL_SECTION();
+    Py_XDECREF(replaced);
+    Py_DECREF(draft);
+    return result;
+}
+#else
+static inline int store_field(Type *type, PyObject *value, char *to, Struct *root) {
+    return type->kind.store(type, value, to, &(Scratch){.kept = &root->kept});
+}
+#endif
+
 static int field_set(Field *self, PyObject *object, PyObject *value) {
     Struct *holder = as_struct(self->owner, object);
     if (!holder)
@@ -59,11 +85,7 @@ static int field_set(Field *self, PyObject *object, PyObject *value) {
         Py_XDECREF(done);
         return done ? 0 : -1;
     }
-    int result;
-    Scratch scratch = {.kept = &root_of(holder)->kept};
-    Py_BEGIN_CRITICAL_SECTION(root_of(holder));
-    result = self->type->kind.store(self->type, value, holder->data + self->offset, &scratch);
-    Py_END_CRITICAL_SECTION();
+    int result = store_field(self->type, value, holder->data + self->offset, root_of(holder));
     if (result < 0)
         prefix_error("%U.%U", holder->type->name, self->name);
     return result;

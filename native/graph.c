@@ -6,7 +6,7 @@
 /* The collector is not shown `kept` and `retired`: it would finalize them while a launch still uses them. */
 typedef struct {
     Resource base;
-    uint64_t launches;
+    SHARED uint64_t launches;
     char is_exposed;   /* its handle has been read, so it may have launches that were not counted */
     PyObject *kept;    /* a dict: what each node uses now */
     PyObject *retired; /* a list: what updates have replaced, and earlier launches may still be using */
@@ -94,8 +94,11 @@ static PyObject *graph_track(Graph *self, PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!O!", &PyDict_Type, &kept, &PyList_Type, &retired) ||
         load_graph_driver() < 0)
         return NULL;
+    Py_BEGIN_CRITICAL_SECTION(self);
     Py_XSETREF(self->kept, Py_NewRef(kept));
-    Py_XSETREF(self->retired, Py_NewRef(retired));
+    if (retired != self->retired) /* which launches read; it is replaced only when there are none */
+        Py_XSETREF(self->retired, Py_NewRef(retired));
+    Py_END_CRITICAL_SECTION();
     Py_RETURN_NONE;
 }
 

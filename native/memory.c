@@ -3,40 +3,46 @@
 
 /* ---- freeing ---- */
 
-/* A buffer that was released while its stream was being captured, with what it still needs. */
+/* A buffer that was released while its stream was being captured. It still holds what it needs. */
 typedef struct Postponed {
     struct Postponed *next;
-    Resource *buffer, *stream;
-    PyObject *owner;
+    Resource *buffer;
 } Postponed;
 
 static Postponed *SHARED postponed;
+static SHARED unsigned capture_ends;
 
-static COLD int postpone(Resource *self) {
+static void retry_postponed(void);
+
+/* `ends` is what `capture_ends` was before the stream was found capturing. */
+static COLD int postpone(Resource *self, unsigned ends) {
     Postponed *entry = PyMem_Malloc(sizeof *entry);
     if (!entry)
         return PyErr_NoMemory(), -1;
-    *entry = (Postponed){postponed, (Resource *)Py_NewRef(self), self->parent, self->owner};
-    self->parent = NULL;
-    self->owner = NULL;
+    *entry = (Postponed){postponed, (Resource *)Py_NewRef(self)};
 #ifdef Py_GIL_DISABLED
     while (!atomic_compare_exchange_weak(&postponed, &entry->next, entry))
         continue;
 #else
     postponed = entry;
 #endif
-    return 0;
+    if (ends != capture_ends) /* maybe that very capture, on another thread, and too early to see this */
+        retry_postponed();
+    return POSTPONED;
 }
 
-COLD void free_postponed(void) {
+static COLD void retry_postponed(void) {
     for (Postponed *entry = EXCHANGE(postponed, NULL), *next; entry; entry = next) {
-        entry->buffer->parent = entry->stream;
-        entry->buffer->owner = entry->owner;
         release_or_warn(entry->buffer);
         Py_DECREF(entry->buffer);
         next = entry->next;
         PyMem_Free(entry);
     }
+}
+
+COLD void free_postponed(void) {
+    capture_ends++;
+    retry_postponed();
 }
 
 /* On another thread the per-thread handle means another stream. The legacy stream waits for all of them. */
@@ -56,6 +62,7 @@ static inline bool is_capturing(void *stream) {
 
 static int release_to_pool(Resource *self) {
     void *stream = freeing_stream(self);
+    unsigned ends = capture_ends;
     bool relaxes = open_captures;
     Section section;
     enter(&section, self->context);
@@ -67,19 +74,20 @@ static int release_to_pool(Resource *self) {
         exchange_capture_mode(mode);
     if (UNLIKELY(section.status) && (must_wait = is_capturing(stream))) /* by another library */
         section.status = 0;
-    return leave(&section) < 0 ? -1 : UNLIKELY(must_wait) ? postpone(self) : 0;
+    return leave(&section) < 0 ? -1 : UNLIKELY(must_wait) ? postpone(self, ends) : 0;
 }
 
 static int release_to_resource(Resource *self) {
     bool relaxes = open_captures && !PyObject_TypeCheck(((Buffer *)self)->memory_resource, &GraphMemoryType);
     if (relaxes && self->parent) {
+        unsigned ends = capture_ends;
         Section section;
         enter(&section, self->context);
         bool must_wait = is_capturing(freeing_stream(self));
         if (leave(&section) < 0)
             return -1;
         if (must_wait)
-            return postpone(self);
+            return postpone(self, ends);
     }
     int mode = relaxes ? exchange_capture_mode(RELAXED_CAPTURE) : 0;
     PyObject *done = PyObject_CallMethod((PyObject *)self, "_deallocate", NULL);
@@ -117,13 +125,16 @@ static int set_stream(Buffer *self, Stream *stream) {
     return 0;
 }
 
-static PyObject *buffer_set_stream(Buffer *self, PyObject *value) {
-    if (hold(&self->base) < 0)
-        return NULL;
+/* Ends the caller's hold on the buffer. */
+static int move_to_stream(Buffer *self, PyObject *value) {
     Stream *stream = take_stream(value);
     int result = stream ? set_stream(self, stream) : -1;
     drop(&self->base);
-    return result < 0 ? NULL : Py_NewRef(Py_None);
+    return result;
+}
+
+static PyObject *buffer_set_stream(Buffer *self, PyObject *value) {
+    return hold(&self->base) < 0 || move_to_stream(self, value) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 static PyObject *buffer_close(Buffer *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
@@ -131,12 +142,8 @@ static PyObject *buffer_close(Buffer *self, PyObject *const *args, Py_ssize_t co
     if (UNLIKELY(count || keywords) &&
         bind_arguments("close", signatures.close, 0, args, count, keywords, &stream) < 0)
         return NULL;
-    if (stream && stream != Py_None && self->base.open) {
-        PyObject *done = buffer_set_stream(self, stream);
-        if (!done)
-            return NULL;
-        Py_DECREF(done);
-    }
+    if (stream && stream != Py_None && hold_if_open(&self->base) && move_to_stream(self, stream) < 0)
+        return NULL;
     return close_resource(&self->base, NULL);
 }
 

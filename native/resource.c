@@ -53,15 +53,21 @@ PyObject *stop_finalizers(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)
 }
 
 static void let_go(Resource *self) {
-    Resource *parent = self->parent;
+    Resource *parent;
+    PyObject *owner;
+    Py_BEGIN_CRITICAL_SECTION(self);
+    parent = self->parent;
+    owner = self->owner;
     self->parent = NULL;
+    self->owner = NULL;
+    Py_END_CRITICAL_SECTION();
     if (parent) {
         drop(parent);
         Py_DECREF(parent);
     }
-    if (self->owner && PyObject_TypeCheck(self->owner, &ResourceType))
-        drop((Resource *)self->owner);
-    Py_CLEAR(self->owner);
+    if (owner && PyObject_TypeCheck(owner, &ResourceType))
+        drop((Resource *)owner);
+    Py_XDECREF(owner);
 }
 
 int set_owner(Resource *self, PyObject *owner) {
@@ -82,7 +88,8 @@ int hold_green_context(Resource *self, void *context) {
 
 int release_resource(Resource *self) {
     int result = self->release ? self->release(self) : 0;
-    let_go(self);
+    if (result != POSTPONED)
+        let_go(self);
     return result;
 }
 
@@ -173,6 +180,15 @@ static PyObject *resource_is_closed(Resource *self, void *Py_UNUSED(closure)) {
     return PyBool_FromLong(!self->open);
 }
 
+static PyObject *resource_dependency(Resource *self, void *is_owner) {
+    PyObject *found;
+    Py_BEGIN_CRITICAL_SECTION(self);
+    found = is_owner ? self->owner : (PyObject *)self->parent;
+    found = Py_NewRef(found ? found : Py_None);
+    Py_END_CRITICAL_SECTION();
+    return found;
+}
+
 PyTypeObject ResourceType = {
     TYPE_HEAD,
     .tp_name = "cupola._engine.Resource",
@@ -195,10 +211,10 @@ PyTypeObject ResourceType = {
     .tp_members = (PyMemberDef[]){{"_address", T_ULONGLONG, offsetof(Resource, handle), READONLY, NULL},
                                   {"_context", T_ULONGLONG, offsetof(Resource, context), READONLY, NULL},
                                   {"_device", T_INT, offsetof(Resource, device), 0, NULL},
-                                  {"_parent", T_OBJECT, offsetof(Resource, parent), READONLY, NULL},
-                                  {"_owner", T_OBJECT, offsetof(Resource, owner), READONLY, NULL},
                                   {0}},
-    .tp_getset =
-        (PyGetSetDef[]){
-            {"is_closed", (getter)resource_is_closed, NULL, "Whether close() has been called.", NULL}, {0}},
+    .tp_getset = (PyGetSetDef[]){{"is_closed", (getter)resource_is_closed, NULL,
+                                  "Whether close() has been called.", NULL},
+                                 {"_parent", (getter)resource_dependency, NULL, NULL, NULL},
+                                 {"_owner", (getter)resource_dependency, NULL, NULL, "owner"},
+                                 {0}},
 };

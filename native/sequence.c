@@ -91,8 +91,11 @@ static PyObject *load_list(Type *type, void *from, Struct *root) {
     if (!first)
         return PyList_New(0);
     Struct *block = kept_block(root, from);
-    if (block)
-        return load_elements(type->element, first, block->size / type->element->size, block);
+    if (block) {
+        PyObject *list = load_elements(type->element, first, block->size / type->element->size, block);
+        Py_DECREF(block);
+        return list;
+    }
     /* The library set this pointer and owns the memory, so the elements are copied out. */
     uint64_t count =
         type->count_size ? read_integer((char *)from + type->count_offset, type->count_size, false) : 1;

@@ -65,13 +65,20 @@ Struct *as_one_struct(Type *type, PyObject *value) {
     return found;
 }
 
-/* Calls `visit` for each pointer inside `value` that has something kept for it. */
-static int each_kept(Struct *value, int (*visit)(char *pointer, PyObject *kept, void *), void *extra) {
-    if (!root_of(value)->kept)
-        return 0;
-    PyObject *items = PyDict_Items(root_of(value)->kept);
-    int result = items ? 0 : -1;
-    for (Py_ssize_t i = 0; result == 0 && i < PyList_GET_SIZE(items); i++) {
+/* Calls `visit` for each pointer inside `value` that has something kept for it. With `to`, also copies the
+ * bytes there, as they were at the same moment. */
+static int each_kept(Struct *value, void *to, int (*visit)(char *pointer, PyObject *kept, void *),
+                     void *extra) {
+    Struct *root = root_of(value);
+    PyObject *items;
+    int result;
+    Py_BEGIN_CRITICAL_SECTION(root);
+    items = root->kept ? PyDict_Items(root->kept) : NULL;
+    result = root->kept && !items ? -1 : 0;
+    if (to && result == 0)
+        memmove(to, value->data, (size_t)value->size);
+    Py_END_CRITICAL_SECTION();
+    for (Py_ssize_t i = 0; items && result == 0 && i < PyList_GET_SIZE(items); i++) {
         PyObject *item = PyList_GET_ITEM(items, i);
         char *pointer = PyLong_AsVoidPtr(PyTuple_GET_ITEM(item, 0));
         if (pointer >= value->data && pointer < value->data + value->size)
@@ -85,8 +92,8 @@ Struct *kept_block(Struct *root, void *pointer) {
     PyObject *key = root && root->kept ? PyLong_FromVoidPtr(pointer) : NULL;
     PyObject *kept = key ? PyDict_GetItem(root->kept, key) : NULL;
     Py_XDECREF(key);
-    return kept && Py_IS_TYPE(kept, &StructType) && points_to(pointer, (Struct *)kept) ? (Struct *)kept
-                                                                                       : NULL;
+    bool is_block = kept && Py_IS_TYPE(kept, &StructType) && points_to(pointer, (Struct *)kept);
+    return is_block ? (Struct *)Py_NewRef(kept) : NULL;
 }
 
 typedef struct {
@@ -100,10 +107,7 @@ static int keep_in_copy(char *pointer, PyObject *kept, void *extra) {
 }
 
 int copy_struct(Struct *source, void *to, Scratch *scratch) {
-    if (each_kept(source, keep_in_copy, &(Copy){scratch, source->data, to}) < 0)
-        return -1;
-    memmove(to, source->data, (size_t)source->size);
-    return 0;
+    return each_kept(source, to, keep_in_copy, &(Copy){scratch, source->data, to});
 }
 
 /* ---- counts ---- */
@@ -175,7 +179,7 @@ int check_counts(Struct *value) {
     const Type *type = value->type && value->type->element ? value->type->element : value->type;
     if (type && holds_counts(type) && check_fields(innermost(type), value->data, value->size) < 0)
         return -1;
-    return each_kept(value, check_kept_list, NULL);
+    return each_kept(value, NULL, check_kept_list, NULL);
 }
 
 /* Tells a struct's type of a new field. One that is made again, or only for a moment, adds nothing. */
@@ -329,16 +333,19 @@ static int found(char *Py_UNUSED(pointer), PyObject *Py_UNUSED(kept), void *Py_U
 }
 
 static PyObject *struct_has_pointers(Struct *self, PyObject *Py_UNUSED(none)) {
-    int result = each_kept(self, found, NULL);
+    int result = each_kept(self, NULL, found, NULL);
     return result < 0 ? NULL : PyBool_FromLong(result);
 }
 
 static PyObject *struct_kept_length(Struct *self, PyObject *offset) {
     char *pointer = self->data + PyLong_AsSsize_t(offset);
-    Struct *block = PyErr_Occurred() ? NULL : kept_block(root_of(self), pointer);
-    if (!block || !block->type)
-        return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-    return PyLong_FromSsize_t(block->size / block->type->element->size);
+    Struct *block;
+    Py_BEGIN_CRITICAL_SECTION(root_of(self));
+    block = PyErr_Occurred() ? NULL : kept_block(root_of(self), pointer);
+    Py_END_CRITICAL_SECTION();
+    Py_ssize_t length = block && block->type ? block->size / block->type->element->size : -1;
+    Py_XDECREF(block);
+    return PyErr_Occurred() ? NULL : length < 0 ? Py_NewRef(Py_None) : PyLong_FromSsize_t(length);
 }
 
 static PyObject *struct_copy(Struct *self, PyObject *Py_UNUSED(none)) {
