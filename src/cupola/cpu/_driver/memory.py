@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import TYPE_CHECKING, Any
 
 from .._ptx import Allocation, Memory
@@ -18,9 +19,9 @@ _READ_WRITE = 3
 _PITCH = 512
 _ON_HOST = ("pinned", "registered", "host virtual")
 
-_home = (
-    Memory()
-)  # owns every block; a device's Memory has a window onto each block that its kernels may touch
+# Owns every block. A device's Memory has a window onto each block that its kernels may touch.
+_home = Memory()
+_counting = threading.RLock()  # a finalizer may free a block while its thread holds this
 
 
 def require_room(size: int, device: Device | None) -> None:
@@ -44,28 +45,30 @@ class Block(Object):
         pool: Pool | None = None,
         at: int = 0,
     ) -> None:
-        require_room(size, device if kind == "device" else None)
+        self.kind, self.size, self.device, self.pool = kind, size, device, pool
+        with _counting:
+            require_room(size, device if kind == "device" else None)
+            self._count(size)
         try:
             self.allocation = _home.register(at, size, kind) if at else _home.allocate(size, kind)
-        except MemoryError as error:
-            raise Refusal("OUT_OF_MEMORY", str(error)) from None
-        except ValueError as error:
-            raise Refusal("HOST_MEMORY_ALREADY_REGISTERED", str(error)) from None
-        super().__init__(context)
-        self.kind, self.size, self.device, self.pool = kind, size, device, pool
+        except (MemoryError, ValueError) as error:
+            self._count(-size)
+            status = "OUT_OF_MEMORY" if isinstance(error, MemoryError) else "HOST_MEMORY_ALREADY_REGISTERED"
+            raise Refusal(status, str(error)) from None
         self.address = self.allocation.address
         self.allocation.owner = self
         self.flags = 0
         self.advice: dict[object, Any] = {}  # for managed memory
         self.windows: dict[Device, Allocation] = {}
-        self._count(size)
         self.update_access()
+        super().__init__(context)  # last, since other threads can then find it
 
     def _count(self, size: int) -> None:
-        if self.kind == "device":
-            self.device.used += size
-        if self.pool:
-            self.pool.count(size)
+        with _counting:
+            if self.pool:
+                self.pool.count(size)
+            if self.kind == "device":
+                self.device.used += size
 
     def is_open_to(self, device: Device) -> bool:
         if self.pool and self.kind != "managed":

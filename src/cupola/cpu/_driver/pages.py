@@ -7,6 +7,7 @@ import struct
 import weakref
 from typing import Self
 
+from ...bindings._memory_file import memory_file
 from .state import Refusal, require
 
 PAGE = mmap.PAGESIZE
@@ -65,7 +66,7 @@ class File:
     @classmethod
     def create(cls, tag: bytes, *numbers: int) -> Self:
         try:
-            self = cls(os.memfd_create("cupola"))
+            self = cls(memory_file("cupola"))
         except OSError as error:
             raise Refusal("OPERATING_SYSTEM", f"shareable memory cannot be made: {error}") from None
         self.write(0, tag, *numbers)

@@ -39,7 +39,14 @@ class Pool(Object):
         self.used = self.most_used = 0
         self.settings = {"RELEASE_THRESHOLD": 0, **dict.fromkeys(_SETTINGS, 1)}
 
+    def require_room(self, size: int) -> None:
+        room = self.limit - self.used
+        require(
+            size <= room, f"{size} bytes were asked for, and the pool has room for {room}", "OUT_OF_MEMORY"
+        )
+
     def count(self, size: int) -> None:
+        self.require_room(size)
         self.used += size
         self.most_used = max(self.most_used, self.used)
 
@@ -91,7 +98,8 @@ def _attribute(key: int) -> str:
 @implements()
 def cuDeviceGetDefaultMemPool(ordinal: int) -> int:
     device = state.device(ordinal)
-    device.default_pool = device.default_pool or Pool(device)
+    with _lock:
+        device.default_pool = device.default_pool or Pool(device)
     return int(device.default_pool.handle)
 
 
@@ -196,8 +204,7 @@ def cuMemPoolGetAccess(handle: int, location: Any) -> int:
 def cuMemAllocFromPoolAsync(size: int, handle: int, stream: int) -> int:
     context_of(stream)
     pool = _own_pool(handle)
-    room = pool.limit - pool.used
-    require(size <= room, f"{size} bytes were asked for, and the pool has room for {room}", "OUT_OF_MEMORY")
+    pool.require_room(size)
     if not size:
         return 0
     if pool.file is None:
