@@ -2,6 +2,7 @@ import gc
 import multiprocessing
 import pickle
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -51,6 +52,15 @@ def test_a_with_block_uses_a_device_and_then_the_one_before():
             except KeyError:
                 assert Device() is second
         assert not int(driver.cuCtxGetCurrent())
+
+        def task(ordinal):
+            with Device(ordinal):
+                yield
+        tasks = [task(0), task(1)]
+        for each in tasks * 2:  # the first to begin is the first to end
+            next(each, None)
+        for device in Device.get_all_devices():
+            assert device.context.handle == driver.cuDevicePrimaryCtxRetain(device.device_id)
         """,
         CUPOLA_DRIVER="cpu",
         CUPOLA_CPU_DEVICES=2,
@@ -63,6 +73,15 @@ def test_a_with_block_restores_a_green_context(device, green):
         assert device.context == green
         device.set_current()
     assert device.context == green and driver.cuCtxGetCurrent() == green.handle
+
+
+def test_a_device_from_another_thread_works_here_and_keeps_its_context_there(device, green):
+    with ThreadPoolExecutor(1) as other, other.submit(Device, 0).result() as foreign:
+        assert foreign is not device and foreign.create_stream().context == device.context
+    device.set_current(green)
+    with ThreadPoolExecutor(1, initializer=device.set_current) as other:
+        assert not other.submit(lambda: Device().create_stream()).result().context.is_green
+    assert device.context == green
 
 
 def test_a_split_shares_out_every_multiprocessor(device):

@@ -52,14 +52,22 @@ class Device(_engine.Device):
     def set_current(self, ctx: Context | None = None) -> Context | None:
         """Use this device on this thread. With `ctx`, use that context instead, and return the one before."""
         if ctx is None:
-            self._bind(primary_context(self.device_id))
+            self._on_this_thread()._bind(primary_context(self.device_id))
             return None
         if not isinstance(ctx, Context):
             raise TypeError(f"set_current() takes a Context, not {type(ctx).__name__}")
         ctx._check_open()
         previous = context.current()
-        Device(ctx.device_id)._bind(ctx._address)
+        device = self if ctx.device_id == self.device_id else Device(ctx.device_id)
+        device._on_this_thread()._bind(ctx._address)
         return previous
+
+    def _on_this_thread(self) -> Device:
+        """If this object is another thread's, it becomes usable too, but keeps what that thread chose."""
+        device = Device(self.device_id)
+        if device is not self and not self._context:
+            self._context = primary_context(self.device_id)
+        return device
 
     def _bind(self, address: int) -> None:
         driver.cuCtxSetCurrent(address)
@@ -67,15 +75,15 @@ class Device(_engine.Device):
 
     def __enter__(self) -> Self:
         """Use this device on this thread until the block ends, and then whatever was in use before."""
-        device = Device(self.device_id)  # this thread's
+        device = self._on_this_thread()
         _blocks.before.append((context.current(), device._kept))
         device._bind(device._context or primary_context(self.device_id))
         return self
 
     def __exit__(self, *error: object) -> None:
         previous, bound = _blocks.before.pop()
-        if bound is not None:
-            Device(self.device_id)._bind(bound._address)
+        if bound is not None:  # of another device, if generators or tasks end their blocks out of order
+            Device(bound.device_id)._bind(bound._address)
         driver.cuCtxSetCurrent(previous._address if previous else 0)
 
     def _bound_context(self) -> int:
