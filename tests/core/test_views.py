@@ -1,13 +1,16 @@
 import ctypes
 import gc
+import itertools
+import types
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
 import pytest
 from support import ONE_THREAD, compiled, download, upload
 
-from cupola.core import LaunchConfig, launch
+from cupola.core import LaunchConfig, LegacyPinnedMemoryResource, Stream, launch
 from cupola.core.utils import StridedMemoryView, args_viewable_as_strided_memory
 
 view_of = StridedMemoryView.from_any_interface
@@ -218,3 +221,74 @@ def test_a_subclass_makes_its_own_instances():
         pass
 
     assert type(Mine.from_any_interface(CUBE, stream_ptr=-1)) is Mine
+
+
+def test_a_view_of_a_read_only_view_is_read_only():
+    assert view_of(view_of(np.frombuffer(bytes(8), np.int32))).readonly
+
+
+@pytest.mark.parametrize("data", [b"\x10\x00", bytearray(b"\1\2\3\4")])
+def test_an_array_interface_may_give_its_data_as_bytes(data):
+    def image(**changes):
+        described = {"version": 3, "shape": (1,), "typestr": "|u1", "data": data, "offset": 1}
+        return types.SimpleNamespace(__array_interface__=described | changes)
+
+    view = StridedMemoryView.from_array_interface(image())
+    assert np.array_equal(np.from_dlpack(view), np.asarray(image()))
+    assert view.readonly == isinstance(data, bytes)
+    with pytest.raises(ValueError, match=f"memory that has {len(data)}"):
+        StridedMemoryView.from_array_interface(image(shape=(4,)))
+
+
+def test_a_copy_is_refused_just_when_its_two_sides_overlap(stream):
+    whole = np.arange(24, dtype=np.uint8)
+    parts = [
+        np.lib.stride_tricks.as_strided(whole[start:], (3, 2), (pitch, 1))
+        for start in (0, 1, 2, 3, 5, 11)
+        for pitch in (2, 4, 5)
+    ]
+    for target, source in itertools.permutations(parts, 2):
+        if np.shares_memory(target, source):
+            with pytest.raises(ValueError, match="overlap"):
+                view_of(target).copy_from(view_of(source), stream)
+        else:
+            view_of(target).copy_from(view_of(source), stream)
+            assert np.array_equal(target, source)
+
+
+@pytest.fixture
+def awaited(monkeypatch):
+    """The streams that the host or another stream is made to wait for. The CPU device is never late."""
+    found = []
+    for name in "sync", "record":
+
+        def note(self, original=getattr(Stream, name)):  # noqa: B008
+            found.append(self)
+            return original(self)
+
+        monkeypatch.setattr(Stream, name, note)
+    return found
+
+
+@pytest.mark.parametrize("details", [{}, {"device": "cpu"}])
+def test_the_host_waits_for_the_stream_of_a_view_of_pinned_memory(device, stream, monkeypatch, details):
+    view, synced, sync = view_of(LegacyPinnedMemoryResource().allocate(4), stream), [], Stream.sync
+    monkeypatch.setattr(Stream, "sync", lambda self: (synced.append(self), sync(self)))
+    view.exporting_obj.fill(7, stream=stream)
+    assert np.from_dlpack(view_of(view, -1), **details).tolist() == [7] * 4 and stream in synced
+
+
+def test_a_consumer_waits_for_the_stream_of_a_closed_buffer(stream, awaited):
+    with upload(stream, CUBE) as buffer:
+        view = StridedMemoryView.from_buffer(buffer, CUBE.shape, dtype="f4")
+    awaited.clear()
+    view.__dlpack__()
+    assert stream in awaited
+
+
+def test_a_copy_with_no_stream_waits_for_the_memory_and_needs_no_current_device(stream, awaited):
+    view, result = StridedMemoryView.from_buffer(upload(stream, CUBE), CUBE.shape, dtype="f4"), CUBE * 0
+    awaited.clear()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(view.copy_to, view_of(result)).result()
+    assert np.array_equal(result, CUBE) and stream in awaited

@@ -1,9 +1,11 @@
 """Reads any array that speaks DLPack, the CUDA Array Interface or NumPy's array interface."""
 
+import ctypes
 import sys
 from typing import Any, NamedTuple
 
 from ... import _engine
+from ...bindings._types import ADDRESS
 from . import dlpack
 
 _KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
@@ -47,6 +49,12 @@ def read(value: Any, stream: int) -> Array | None:
     if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
         return from_interface(interface, value)
     return None
+
+
+def address_of(view: memoryview) -> int:
+    slot = ctypes.c_uint64()
+    ADDRESS.write(ctypes.addressof(slot), view)
+    return slot.value
 
 
 def is_cupy(cls: type) -> bool:

@@ -225,10 +225,14 @@ class Buffer(Owned, _engine.Buffer):
         if copy or (dl_device is not None and tuple(dl_device) != device):
             raise BufferError("a Buffer is exported in place; use copy_to() to move it")
         with using(self):
-            source = self if self._parent is not None else self._whole()
             if stream != -1:
-                source._order_before(borrow(stream or LEGACY, None) if device[0] == dlpack.CUDA else None)
+                self._order_export(stream, device[0])
             return self._export(device, max_version is not None and max_version[0] >= 1)
+
+    def _order_export(self, stream: int | None, device_type: int) -> None:
+        """A view calls this too, even after close(), since it holds the memory."""
+        source = self if self._parent is not None else self._whole()
+        source._order_before(borrow(stream or LEGACY, None) if device_type == dlpack.CUDA else None)
 
     def _order_before(self, consumer: Stream | None, context: int = 0) -> None:
         """Makes `consumer`, or with None the host, wait for the buffer's stream."""

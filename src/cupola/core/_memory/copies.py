@@ -1,14 +1,13 @@
 """Copies and fills, between Buffers and the host's arrays."""
 
-import ctypes
 import operator
 import sys
 from typing import Any
 
 from ... import _engine
-from ...bindings._types import ADDRESS
 from .._base.driver import driver
 from .._base.ownership import using
+from .._interop.arrays import address_of
 from .._streams.stream import Stream
 from .capture import is_capturing
 from .location import locate
@@ -25,12 +24,12 @@ def between_buffers(target: _engine.Buffer, source: _engine.Buffer, stream: Stre
 
 
 def from_host(target: _engine.Buffer, source: Any, stream: Stream) -> None:
-    view = _host_bytes(source, writable=False)
+    view = host_bytes(source, writable=False)
     with using(stream, target):
         check_sizes(target._size, view.nbytes)
         _refuse_capture(stream)
         if view.nbytes:
-            address = _address_of(view)
+            address = address_of(view)
             driver.cuMemcpyAsync(target._address, address, view.nbytes, stream._address)
             # The driver has already read pageable memory, but reads pinned memory later.
             if locate(address).is_device_accessible:
@@ -38,12 +37,12 @@ def from_host(target: _engine.Buffer, source: Any, stream: Stream) -> None:
 
 
 def to_host(target: Any, source: _engine.Buffer, stream: Stream) -> None:
-    view = _host_bytes(target, writable=True)
+    view = host_bytes(target, writable=True)
     with using(stream, source):
         check_sizes(view.nbytes, source._size)
         _refuse_capture(stream)
         if view.nbytes:
-            driver.cuMemcpyAsync(_address_of(view), source._address, view.nbytes, stream._address)
+            driver.cuMemcpyAsync(address_of(view), source._address, view.nbytes, stream._address)
         stream.sync()
 
 
@@ -88,7 +87,7 @@ def _refuse_capture(stream: Stream) -> None:
         )
 
 
-def _host_bytes(array: Any, writable: bool) -> memoryview:
+def host_bytes(array: Any, writable: bool) -> memoryview:
     """The array's memory in C order. The view pins it for the length of the copy."""
     numpy = sys.modules.get("numpy")
     if numpy is not None and isinstance(array, numpy.ndarray):
@@ -109,9 +108,3 @@ def _host_bytes(array: Any, writable: bool) -> memoryview:
     if writable and view.readonly:
         raise ValueError("the destination is read-only")
     return view
-
-
-def _address_of(view: memoryview) -> int:
-    slot = ctypes.c_uint64()
-    ADDRESS.write(ctypes.addressof(slot), view)
-    return slot.value

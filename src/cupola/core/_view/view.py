@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import math
-import operator
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn, Self
 
 from ... import _engine
 from .._base import backrefs
-from .._base.driver import current_context, entered, primary_context
+from .._base.driver import current_context, entered
 from .._interop import arrays, dlpack
 from .._memory.buffer import Buffer
 from .._memory.location import locate
-from .._streams.context import device_of
-from .._streams.stream import Stream, as_stream, borrow, order_after
-from . import copies, dtypes
+from .._streams.stream import LEGACY, Stream, borrow, order_after
+from . import copies, dtypes, ordering
 from .layout import _StridedLayout
+from .ordering import UNORDERED
 
-_UNORDERED = -1
+_HOST = dlpack.CPU, 0
 
 
 class _Memory(NamedTuple):
@@ -64,10 +63,12 @@ class StridedMemoryView(_engine.View):
     def _from_dlpack(cls, obj: Any, stream_ptr: Any) -> Self:
         if hasattr(obj, "is_conj") and (obj.is_conj() or obj.is_neg()):
             raise BufferError("the tensor's memory is not its value; call .resolve_conj().resolve_neg()")
-        consumer, stream = _consumer(stream_ptr, obj.__dlpack_device__()[0] != dlpack.CPU)
-        if isinstance(obj, StridedMemoryView) and obj.is_device_accessible and consumer != _UNORDERED:
+        consumer, stream = ordering.consumer_of(stream_ptr, obj.__dlpack_device__()[0] != dlpack.CPU)
+        if isinstance(obj, StridedMemoryView) and obj.is_device_accessible and consumer != UNORDERED:
             obj._order_consumer(consumer)
         array = arrays.from_dlpack(obj, consumer)
+        if getattr(obj, "readonly", None) is True:  # a view, whose exchange table does not say so
+            array = array._replace(readonly=True)
         assert array.device is not None
         return cls._of(obj, array, array.device, array.element, consumer, stream)
 
@@ -80,17 +81,23 @@ class StridedMemoryView(_engine.View):
         if interface["version"] < 3:
             raise BufferError(f"version {interface['version']} of the CUDA Array Interface names no stream")
         array = arrays.from_interface(interface, obj)
-        consumer, stream = _consumer(stream_ptr, True)
+        consumer, stream = ordering.consumer_of(stream_ptr, True)
         return cls._of(obj, array, _device_of(array.address), _dtype_of(interface, obj), consumer, stream)
 
     @classmethod
     def from_array_interface(cls, obj: Any) -> Self:
         """View host memory that has NumPy's `__array_interface__`."""
         interface = obj.__array_interface__
-        array = arrays.from_interface(interface, obj)
-        # A NumPy scalar's interface is a copy, which only the dict keeps alive.
-        array = array._replace(keeper=interface, stream=None)
-        return cls._of(obj, array, (dlpack.CPU, 0), _dtype_of(interface, obj), _UNORDERED, None)
+        if isinstance(data := interface.get("data"), tuple | list):
+            # A NumPy scalar's interface is a copy, which only the dict keeps alive.
+            array = arrays.from_interface(interface, obj)._replace(keeper=interface, stream=None)
+            return cls._of(obj, array, _HOST, _dtype_of(interface, obj), UNORDERED, None)
+        block = memoryview(obj if data is None else data)  # as a Pillow image has
+        start = arrays.address_of(block)
+        array = arrays.from_interface(interface | {"data": (start, block.readonly)}, obj)
+        layout = _StridedLayout(array.shape, array.strides, array.itemsize, divide_strides=True)
+        memory = _Memory(layout, _dtype_of(interface, obj), (start, start + block.nbytes), block)
+        return cls._within(start + interface.get("offset", 0), _HOST, block.readonly, obj, memory)
 
     @classmethod
     def from_buffer(
@@ -121,7 +128,7 @@ class StridedMemoryView(_engine.View):
         layout = _StridedLayout(array.shape, array.strides, array.itemsize, divide_strides=True)
         memory = _Memory(layout, element, _bounds(array.address, layout), array.keeper, stream)
         view = cls._within(array.address, device, array.readonly, obj, memory)
-        if array.stream is not None and consumer != _UNORDERED:
+        if array.stream is not None and consumer != UNORDERED:
             view._order(consumer, array.stream)
         return view
 
@@ -142,9 +149,7 @@ class StridedMemoryView(_engine.View):
         return cls._make(address, device, element, layout.shape, layout.strides, readonly, obj, memory)
 
     def _order(self, consumer: int, producer: int) -> None:
-        context = current_context()
-        if not context or (self.__dlpack_device__()[0] == dlpack.CUDA and device_of(0) != self.device_id):
-            context = primary_context(max(self.device_id, 0))
+        context = ordering.context_of(self)
         with entered(current_context() or context):
             order_after(borrow(consumer, None), producer, context)
 
@@ -247,28 +252,39 @@ class StridedMemoryView(_engine.View):
         copy: bool | None = None,
     ) -> object:
         """Orders the consumer after the array's producer, and after a Stream that the view was made for."""
-        device = self.__dlpack_device__()
-        if copy or (dl_device is not None and tuple(dl_device) != device):
+        device, exported = self.__dlpack_device__(), self
+        wanted = device if dl_device is None else tuple(dl_device)
+        if copy or (wanted != device and (wanted != _HOST or device[0] == dlpack.CUDA)):
             raise BufferError("a view is exported in place; use copy_to() to move it")
-        if device[0] != dlpack.CPU and stream != _UNORDERED:
+        if device[0] != dlpack.CPU and stream != UNORDERED:
             self._order_consumer(stream)
-        return self._export(max_version is not None and max_version[0] >= 1)
+        if wanted != device:
+            exported = self._make(
+                self.ptr, _HOST, self._element, self.shape, self.strides, self.readonly, self, None
+            )
+        return exported._export(max_version is not None and max_version[0] >= 1)
 
     def _order_consumer(self, consumer: int | None) -> None:
-        source, own = self.exporting_obj, self._memory.stream
+        """None is the legacy default stream; and for pinned or managed memory, the host."""
+        source, own, kind = self.exporting_obj, self._memory.stream, self.__dlpack_device__()[0]
         if isinstance(source, Buffer):
-            if not source.is_closed:
-                arrays.export(source, consumer)
+            source._order_export(consumer, kind)
+        elif isinstance(source, StridedMemoryView):
+            source._order_consumer(consumer)
         elif source is not None:
-            self._from_any(source, consumer or 1)
-        if own is not None and not own.is_closed:
-            self._order(consumer or 1, own._address)
+            self._from_any(source, consumer or LEGACY)
+        if own is None or own.is_closed:
+            return
+        if consumer is None and kind != dlpack.CUDA:
+            ordering.wait_on_host(own)
+        else:
+            self._order(consumer or LEGACY, own._address)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         if not self.is_device_accessible or self.dtype is None:
             raise AttributeError("only a view of device memory with a dtype has the CUDA Array Interface")
-        self._order_consumer(1)
+        self._order_consumer(LEGACY)
         return {
             "version": 3,
             "data": (self.ptr if self.size else 0, self.readonly),
@@ -276,7 +292,7 @@ class StridedMemoryView(_engine.View):
             "descr": self.dtype.descr,
             "shape": self.shape,
             "strides": self._layout.strides_in_bytes,
-            "stream": 1,
+            "stream": LEGACY,
         }
 
     def __reduce__(self) -> NoReturn:
@@ -298,20 +314,6 @@ def _bind_constructors(cls: type) -> None:
 
 _bind_constructors(StridedMemoryView)
 StridedMemoryView.__dlpack_c_exchange_api__ = StridedMemoryView._exchange_capsule()  # type: ignore[attr-defined]
-
-
-def _consumer(given: Any, is_needed: bool) -> tuple[int, Stream | None]:
-    """The handle that a `stream_ptr` stands for, and its Stream if it is one."""
-    if given is None:
-        if is_needed:
-            raise BufferError("give the stream that will use the view as stream_ptr, or -1 to order nothing")
-        return _UNORDERED, None
-    if not hasattr(given, "__index__"):
-        stream = as_stream(given)
-        return stream.__cuda_stream__()[1], stream
-    if not _UNORDERED <= operator.index(given) < 2**64:
-        raise ValueError(f"stream_ptr is a stream's handle or -1, not {given}")
-    return operator.index(given), None
 
 
 def _bounds(start: int, layout: _StridedLayout) -> tuple[int, int]:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from .._base.driver import driver, entered
 from .._base.ownership import using
+from .._interop.arrays import address_of
 from .._memory.buffer import Buffer
 from .._memory.capture import is_capturing
-from .._memory.copies import _address_of, _host_bytes
+from .._memory.copies import host_bytes
 from .._memory.location import locate
 from .._streams.stream import Stream
 
@@ -30,11 +31,11 @@ def copy(array: OpaqueArray, other: Any, stream: Stream, is_upload: bool) -> Non
         return
     if not is_upload and isinstance(other, bytes | memoryview) and memoryview(other).readonly:
         raise BufferError("the destination is read-only; pass a bytearray or a NumPy array")
-    view = _host_bytes(other, writable=not is_upload)
+    view = host_bytes(other, writable=not is_upload)
     with entered(array._context), using(stream, array):
         _check_size(array, view.nbytes, role)
         _check_host_array(array, other, view.nbytes, role)
-        address, is_captured = _address_of(view), is_capturing(stream)
+        address, is_captured = address_of(view), is_capturing(stream)
         if is_captured and not memoryview(other).c_contiguous:  # so `view` is of a copy
             raise ValueError("a graph reads the host array at each launch, so that must be C-contiguous")
         driver.cuMemcpy3DAsync(_describe(array, address, "HOST", is_upload), stream._address)

@@ -1,0 +1,42 @@
+"""The streams and the context in which a view is used."""
+
+import operator
+from typing import Any
+
+from ... import _engine
+from .._base.driver import current_context, primary_context
+from .._base.ownership import using
+from .._interop import dlpack
+from .._memory.capture import is_capturing
+from .._streams.context import device_of
+from .._streams.stream import Stream, as_stream
+
+UNORDERED = -1
+
+
+def consumer_of(given: Any, is_needed: bool) -> tuple[int, Stream | None]:
+    """The handle that a `stream_ptr` stands for, and its Stream if it is one."""
+    if given is None:
+        if is_needed:
+            raise BufferError("give the stream that will use the view as stream_ptr, or -1 to order nothing")
+        return UNORDERED, None
+    if not hasattr(given, "__index__"):
+        stream = as_stream(given)
+        return stream.__cuda_stream__()[1], stream
+    if not UNORDERED <= operator.index(given) < 2**64:
+        raise ValueError(f"stream_ptr is a stream's handle or -1, not {given}")
+    return operator.index(given), None
+
+
+def context_of(view: _engine.View) -> int:
+    """The current context, unless there is none or the memory is on another device."""
+    context = current_context()
+    if not context or (view.__dlpack_device__()[0] == dlpack.CUDA and device_of(0) != view.device_id):
+        return primary_context(max(view.device_id, 0))
+    return context
+
+
+def wait_on_host(stream: Stream) -> None:
+    with using(stream):
+        if not is_capturing(stream):  # what is captured has not been queued
+            stream.sync()
