@@ -97,22 +97,26 @@ static PyObject *load_enum(Type *type, void *from, Struct *root) {
 
 /* ---- handles that are plain ints, of libraries that would crash on a destroyed one ---- */
 
+static COLD int refuse_destroyed(Type *type) {
+    PyErr_Format(PyExc_ValueError, "this %U has been destroyed", type->name);
+    return -1;
+}
+
 static int store_tracked(Type *type, PyObject *value, void *to, Scratch *scratch) {
     if (store_integer(type, value, to, scratch) < 0)
         return -1;
     PyObject *address = load_integer(type, to, NULL);
     int destroyed = address ? PyDict_Contains(type->members, address) : -1;
     Py_XDECREF(address);
-    if (destroyed > 0)
-        PyErr_Format(PyExc_ValueError, "this %U has been destroyed", type->name);
-    return destroyed ? -1 : 0;
+    return destroyed > 0 ? refuse_destroyed(type) : destroyed;
 }
 
 static int store_destroyed(Type *type, PyObject *value, void *to, Scratch *scratch) {
     PyObject *address = store_tracked(type, value, to, scratch) == 0 ? load_integer(type, to, NULL) : NULL;
-    int result = !address                     ? -1
-                 : read_integer(to, 8, false) ? PyDict_SetItem(type->members, address, Py_None)
-                                              : 0;
+    /* Of two threads that got this far, the one whose own int is stored goes on. */
+    PyObject *first =
+        address && read_integer(to, 8, false) ? PyDict_SetDefault(type->members, address, address) : address;
+    int result = !first ? -1 : first == address ? 0 : refuse_destroyed(type);
     Py_XDECREF(address);
     return result;
 }

@@ -14,6 +14,7 @@ def set_hooks(
     kernel_param_type: Callable[[Any, Any], tuple[Type | None, Any]] = ...,
     live_list: Callable[[list[Any], Any, str], list[Any]] = ...,  # wraps the value of an array field
     callback_address: Callable[[Type, str, Any], int] = ...,  # type, its C prototype, a Python callable
+    run_one_shot: Callable[..., None] = ...,  # a ticket, and for a stream callback its stream and status
     # core
     driver_address: Callable[[str], int] = ...,
     driver_error: Callable[[str, int], Exception] = ...,
@@ -29,6 +30,7 @@ def set_hooks(
     convert_argument: Callable[[Any, int, Any, Any], bytes] = ...,  # kernel, index, value, stream
     launch_error: Callable[[BaseException, Any, Any, Any], None] = ...,  # error, stream, config, kernel
     sweep: Callable[[], None] = ...,  # on the main thread, soon after MARK_DONE or RUN_ERRAND has run
+    run_host_function: Callable[[int], object] = ...,  # a ticket
     keep_context: Callable[[int], Resource | None] = ...,  # the green context with this address
     allow_shared: Callable[[Any, int, int], int] = ...,  # kernel, bytes, device
     allocation_error: Callable[[BaseException, int, Any], None] = ...,  # error, size, pool
@@ -108,6 +110,9 @@ class Guard:
 COPY_ON_HOST: int
 MARK_DONE: int
 RUN_ERRAND: int
+RUN_HOST_FUNCTION: int
+RUN_ONE_SHOT: int
+RUN_STREAM_CALLBACK: int
 
 def stop_finalizers() -> None: ...
 

@@ -48,6 +48,8 @@ class Library:
         with open(os.path.join(_TABLES, f"{name}.table"), "rb") as file:
             self._table: dict[str, bytes] = marshal.loads(file.read())
         self._lock = RLock()
+        # The thread that held it does not exist in a forked child.
+        os.register_at_fork(after_in_child=self._lock._at_fork_reinit)  # type: ignore[attr-defined]
         self._functions: dict[tuple[str, object], _engine.Function] = {}
         _, self._status, self.is_snake, self._names = self.entry(".library")
         self.types = Types(self.module, self.entry, self.public_name, self._lock)

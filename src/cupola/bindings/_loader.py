@@ -16,6 +16,7 @@ __all__ = [
     "address",
     "dotted",
     "forked_after_init",
+    "is_shared_object",
     "line",
     "needs_device",
     "per_thread_default_stream",
@@ -56,6 +57,10 @@ _lock = threading.RLock()
 
 def forked_after_init() -> bool:
     return _initialized_in not in (None, os.getpid())
+
+
+def is_shared_object(library: Library) -> bool:
+    return isinstance(_providers.get(library.name), SharedObject)
 
 
 def needs_device(library: Library, name: str) -> bool:

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._callbacks import for_one_call, is_python_callable
-from .._errors import CUDAError, CUDAOutOfMemoryError, failed
+from .._errors import AFTER_A_FAULT, FAULTS, CUDAError, CUDAOutOfMemoryError, failed
 from .._library import library
-from .._loader import Provider, SharedObject, forked_after_init
+from .._loader import Provider, SharedObject, forked_after_init, is_shared_object
 from .._options import Options, value_type
 from . import Result, shows_raw_signature
 from . import sizeof as sizeof
@@ -88,6 +88,8 @@ def failure(function: str, number: int, first_argument: object) -> CUDAError:
         message += f": {text.decode(errors='replace')}"
     if status.name == "CUDA_ERROR_NOT_INITIALIZED" and forked_after_init():
         message += "; CUDA does not survive a fork, so start child processes with 'spawn'"
+    if status in FAULTS and is_shared_object(_driver):  # the CPU device names the line, and loses nothing
+        message += AFTER_A_FAULT
     kind = CUDAOutOfMemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else CUDAError
     return failed(kind(message), function, status)
 

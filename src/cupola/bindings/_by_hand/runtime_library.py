@@ -12,7 +12,7 @@ from ... import bindings
 from ...pathfinder import DynamicLibNotFoundError, _dlopen, load_nvidia_dynamic_lib
 from ...pathfinder._gpu import why_driver_is_insufficient
 from ...pathfinder._libraries import find_file
-from .._errors import CUDAError, CUDAOutOfMemoryError, MissingFunctionError, failed
+from .._errors import AFTER_A_FAULT, FAULTS, CUDAError, CUDAOutOfMemoryError, MissingFunctionError, failed
 from .._library import library
 from .._loader import dotted, forked_after_init, line, needs_device
 from .private_copy import load_private_copy
@@ -69,6 +69,8 @@ def failure(function: str, number: int, first_argument: object) -> CUDAError:
         # Another library may have initialised CUDA in the parent, where we could not see it.
         doubt = "" if forked_after_init() else "if this process was forked: "
         message += f"; {doubt}CUDA does not survive a fork, so start child processes with 'spawn'"
+    if status in FAULTS:
+        message += AFTER_A_FAULT
     if status.name == "cudaErrorInsufficientDriver" and (why := why_driver_is_insufficient(line())):
         message += f"; {why}"
     if status.name == "cudaErrorCallRequiresNewerDriver":

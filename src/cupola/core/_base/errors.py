@@ -3,6 +3,7 @@
 import warnings
 
 from ... import _engine
+from ...bindings._errors import FAULTS
 from ...bindings._library import library
 
 
@@ -10,7 +11,14 @@ class CUDAWarning(RuntimeWarning):
     """Releasing a resource failed where no exception can be raised, such as in the garbage collector."""
 
 
+_first_fault: dict[None, object] = {}
+
+
 def warn_unreleased(what: str, error: BaseException) -> None:
+    """After a kernel's fault every release fails, so only the first says so."""
+    mine = object()
+    if getattr(error, "status", None) in FAULTS and _first_fault.setdefault(None, mine) is not mine:
+        return
     warnings.warn(f"a {what} could not be released: {error}", CUDAWarning, stacklevel=2)
 
 

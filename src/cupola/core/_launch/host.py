@@ -26,7 +26,7 @@ HOST_COPY_FN = _HOST_FN(_engine.COPY_ON_HOST)
 # The driver gets one lasting pointer for all Python callables, and a ticket as the data.
 _tickets = itertools.count(1)
 _functions: "weakref.WeakValueDictionary[int, HostFunction]" = _for_good(weakref.WeakValueDictionary())
-_DISPATCH = _for_good(_HOST_FN(lambda ticket: _functions[ticket].fn()))
+_engine.set_hooks(run_host_function=lambda ticket: _functions[ticket].fn())
 
 
 class HostFunction:
@@ -47,7 +47,7 @@ def host_function(fn: Any, user_data: Any = None) -> HostFunction:
         raise TypeError(f"a host function is a callable or a ctypes function, not {type(fn).__name__}")
     if user_data is not None:
         raise ValueError("user_data is for a ctypes function; a Python callable takes no arguments")
-    made = HostFunction(fn, _DISPATCH, next(_tickets))
+    made = HostFunction(fn, _engine.RUN_HOST_FUNCTION, next(_tickets))
     _functions[made.data] = made
     return made
 
