@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from ...bindings._memory_file import memory_file
 from . import probe, text
 
 FORWARDER = "// Cupola forwards this header"
@@ -59,7 +60,7 @@ class Reading(NamedTuple):
 @contextmanager
 def listed() -> Iterator[tuple[str, int]]:
     """The flag that makes NVRTC write a listing, and the file that gets it, which is only in memory."""
-    file = os.memfd_create("listing")
+    file = memory_file("listing")
     try:
         yield f"-Xcudafe=--list=/proc/self/fd/{file}", file
     finally:
