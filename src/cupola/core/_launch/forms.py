@@ -1,5 +1,6 @@
 """What a parameter's type means for its argument."""
 
+import os
 import re
 from typing import NamedTuple
 
@@ -22,8 +23,9 @@ class Form(NamedTuple):
     alignment: int = 1  # that a pointer's target needs
 
 
+_CHAR = "uint8" if os.uname().machine == "aarch64" else "int8"  # NVRTC follows the host
 _NUMBERS = {
-    "bool": "bool", "char": "int8", "signed char": "int8", "unsigned char": "uint8", "char8_t": "uint8",
+    "bool": "bool", "char": _CHAR, "signed char": "int8", "unsigned char": "uint8", "char8_t": "uint8",
     "short": "int16", "unsigned short": "uint16", "char16_t": "uint16",
     "int": "int32", "wchar_t": "int32", "unsigned int": "uint32", "char32_t": "uint32",
     "long": "int64", "long long": "int64", "unsigned long": "uint64", "unsigned long long": "uint64",
@@ -70,7 +72,8 @@ def _numeric(name: str) -> Form | None:
     if match := _COMPLEX.fullmatch(name):
         return Form("vector", _NUMBERS[match[1]], 2, element_size(_NUMBERS[match[1]]))
     if match := _VECTOR.fullmatch(name):
-        element, count = match[1] + _NUMBERS[match[2].replace("longlong", "long")], int(match[3])
+        scalar = match[2].replace("longlong", "long").replace("char", "signed char")
+        element, count = match[1] + _NUMBERS[scalar], int(match[3])
         natural = element_size(element) * (1 if count == 3 else count)
         return Form("vector", element, count, int(match[4] or min(natural, 16)))
     return None
