@@ -128,7 +128,7 @@ class Device(_engine.Device):
     def create_graph_builder(self) -> graph.GraphBuilder:
         """A builder with a stream of its own."""
         builder: type[graph.GraphBuilder] = backrefs.module("graph").GraphBuilder
-        return builder._on(self.create_stream(), owns_stream=True)
+        return builder._on(self.create_stream())
 
     def create_opaque_array(self, options: texture.OpaqueArrayOptions) -> texture.OpaqueArray:
         """Memory in the layout that textures and surfaces need."""

@@ -101,7 +101,7 @@ class Stream(Owned, _engine.Stream):
 
     def create_graph_builder(self) -> GraphBuilder:
         """A builder that captures the work queued on this stream."""
-        builder: GraphBuilder = backrefs.module("graph").GraphBuilder._on(self, owns_stream=False)
+        builder: GraphBuilder = backrefs.module("graph").GraphBuilder._on(self)
         return builder
 
     def close(self) -> None:

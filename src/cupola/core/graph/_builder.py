@@ -41,8 +41,7 @@ class GraphBuilder(Made, _engine.Resource):
         raise NotImplementedError(f"a GraphBuilder cannot be made directly; use {self._made_by}")
 
     @classmethod
-    def _on(cls, stream: Stream, owns_stream: bool = False) -> Self:
-        """A stream that nothing else refers to goes with the builder anyway."""
+    def _on(cls, stream: Stream) -> Self:
         self = cls.__new__(cls)
         self._stream, self._body, self._capture, self._is_fork = stream, None, None, False
         with using(stream):
