@@ -31,14 +31,17 @@ TREE = {
     "src/cupola/__main__.py": "from . import cli",
     "src/cupola/plugin.py": "",
     "src/cupola/bindings/__init__.py": 'DRIVERS = {"cpu": "cupola.emulator"}\nHINT = "try cupola.core"',
-    "src/cupola/emulator.py": "",
+    "src/cupola/emulator/__init__.py": 'load(f"{__package__}._late")',
+    "src/cupola/emulator/_late.py": "from .. import needed",
+    "src/cupola/emulator/_unseen.py": "",
+    "src/cupola/needed/__init__.py": "",
     "src/cupola/core/__init__.py": 'from .. import bindings\ndef graph(): return module("parts.graph")',
     "src/cupola/core/parts/__init__.py": "",
     "src/cupola/core/parts/graph.py": "",
     "src/cupola/core/include/stdint.h": "",
     "src/cupola/cli/__init__.py": 'def run(name): import_module(f"._{name}", __name__)',
     "src/cupola/cli/_demo.py": "",
-    "src/cupola/unused.py": "",
+    "src/cupola/unused/__init__.py": "",
     "tests/conftest.py": "from cupola.core import Device\ndef device(): return Device()\ndef stream(device): ...",
     "tests/support.py": "from cupola import core\ndef upload(): core.copy()\ndef run_python(): ...",
     "tests/audit/test_a.py": "from support import run_python\nimport cupola.bindings",
@@ -97,10 +100,11 @@ def chosen(capsys):
         ("src/cupola/core/__init__.py", ON_CORE, True),
         ("src/cupola/core/parts/graph.py", ON_CORE, True),
         ("src/cupola/core/include/stdint.h", ON_CORE, True),
-        ("src/cupola/emulator.py", ON_BINDINGS, True),
+        ("src/cupola/emulator/_unseen.py", ON_BINDINGS, True),
+        ("src/cupola/needed/__init__.py", ON_BINDINGS, True),
         ("src/cupola/cli/_demo.py", {"command"}, True),
         ("src/cupola/plugin.py", ALL, True),
-        ("src/cupola/unused.py", ALL, True),
+        ("src/cupola/unused/__init__.py", ALL, True),
         ("tests/audit/data.c", {"audit"}, False),
         ("tests/new/test_f.py", {"new"}, False),
         ("tests/support.py", {"audit", "helper"}, False),
@@ -220,11 +224,11 @@ def test_make_passes_a_branch_name_as_text():
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
-def test_here_the_audit_needs_no_core_and_core_needs_all_that_it_loads_late():
-    files = Diff(ROOT, "HEAD").files
-    graph = Graph(ROOT, files)
-    audit, core = graph.reach("tests/audit"), graph.reach("src/cupola/core/__init__.py")
+def test_here_the_audit_needs_no_core_and_each_package_needs_all_that_it_loads_late():
+    graph = Graph(ROOT, Diff(ROOT, "HEAD").files)
+    audit = graph.reach("tests/audit")
     assert [path for path in audit if path.startswith("src/cupola/core/")] == []
     assert {"src/cupola/bindings/_by_hand/nvml/vgpu.py", "src/cupola/cpu/_ptx/parser.py"} <= audit
-    modules = {path for path in files if path.startswith("src/cupola/core/") and path.endswith(".py")}
-    assert {path for path in modules - core if (ROOT / path).exists()} == set()
+    for start in "src/cupola/core/__init__.py", "src/cupola/abi/_commands.py":
+        modules = {str(path.relative_to(ROOT)) for path in (ROOT / start).parent.rglob("*.py")}
+        assert modules - graph.reach(start) == set()

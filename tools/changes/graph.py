@@ -79,7 +79,7 @@ class Graph:
                 yield from self._imported(f"{module}.*")
         for word in said.words:  # as for importlib, or for one of our loaders of a part of a package
             for start in [f"{package}." for package in _prefixes(said.package)] + [""] * ("." in word):
-                if self._matching(start + word.lstrip(".")):
+                if self._matching(start + word.lstrip(".").partition(".")[0]):
                     yield from self._imported(start + word.lstrip("."))
         if not path.startswith("src/"):
             yield from self._files_named(path, said)

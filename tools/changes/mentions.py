@@ -36,17 +36,17 @@ class Mentions:
             case ast.Attribute(attr="usefixtures" | "getfixturevalue"):
                 self.names_fixtures = True
             case ast.BinOp(op=ast.Div()):
-                for is_text, parts in itertools.groupby(_operands(node), lambda part: bool(_text(part))):
+                for is_text, parts in itertools.groupby(_operands(node), lambda part: bool(self._text(part))):
                     if is_text:
-                        self.paths.add("/".join(map(_text, parts)))
+                        self.paths.add("/".join(map(self._text, parts)))
                     else:
                         self.read(ast.Expression(ast.Tuple(list(parts))))
                 return
             case ast.Call(args=items) | ast.List(items) | ast.Tuple(items):
-                for flag, name in itertools.pairwise(map(_text, items)):
+                for flag, name in itertools.pairwise(map(self._text, items)):
                     if flag == "-m":
                         self.modules |= {name, f"{name}.__main__"}
-        if text := _text(node):
+        if text := self._text(node):
             self.read_code(text)
             if _NAME.fullmatch(text) and text != "__main__":
                 self.words.add(text)
@@ -64,6 +64,16 @@ class Mentions:
         if _COMMAND.search(text) and not self.package.startswith("cupola"):
             self.modules.add("cupola.__main__")
 
+    def _text(self, node: ast.AST) -> str:
+        match node:
+            case ast.Constant(str(text)):
+                return text
+            case ast.FormattedValue(ast.Name("__package__")):
+                return self.package
+            case ast.JoinedStr(parts):
+                return "".join(self._text(part) or "*" for part in parts)
+        return ""
+
     def _imports(self, module: str, names: list[str]) -> None:
         self.modules.update(f"{module}.{name}" if module else name for name in names)
 
@@ -73,12 +83,3 @@ def _operands(node: ast.expr) -> list[ast.expr]:
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
         return [*_operands(node.left), node.right]
     return [node]
-
-
-def _text(node: ast.AST) -> str:
-    match node:
-        case ast.Constant(str(text)):
-            return text
-        case ast.JoinedStr(parts):
-            return "".join(_text(part) or "*" for part in parts)
-    return ""

@@ -61,13 +61,12 @@ def _groups(root: Path) -> list[str]:
 
 
 def _standing_for(path: str, diff: Diff) -> set[str]:
-    """A package's data counts as the package, and the model as the code that reads it."""
+    """The model counts as the code that reads it, and a file as its package, which may load it unseen."""
     if path.startswith("model/"):
         return {path, *_READERS_OF_THE_MODEL}
     if path.startswith(("src/", "benchmarks/")):
         packages = [f"{folder}/__init__.py" for folder in PurePosixPath(path).parents]
-        if not path.endswith(".py") or packages[0] not in diff.files:
-            return {path, *[package for package in packages if package in diff.files][:1]}
+        return {path, *[package for package in packages if package in diff.files][:1]}
     return {path}
 
 
