@@ -1,6 +1,7 @@
 """The cost of launching and updating a graph above C, and of building one by its size. Needs a GPU."""
 
 import ctypes
+import gc
 import importlib
 import time
 from collections.abc import Callable, Iterator
@@ -98,6 +99,7 @@ def _by_capture(names: dict[str, Any], size: int) -> None:
 
 
 def _microseconds_a_node(build: Callable[..., None], names: dict[str, Any], size: int) -> float:
+    gc.collect()
     start = time.perf_counter()
     build(names, size)
     return 1e6 * (time.perf_counter() - start) / size
@@ -109,7 +111,7 @@ def _scaling(sides: list[dict[str, Any]]) -> Iterator[Figure]:
         found = []
         for size in SIZES:
             ours, theirs = (
-                min(_microseconds_a_node(build, names, size) for _ in range(2)) for names in sides
+                min(_microseconds_a_node(build, names, size) for _ in range(3)) for names in sides
             )
             found.append(ours)
             yield Figure(f"build and destroy {size:,} nodes, {how}", "µs a node", ours, theirs)

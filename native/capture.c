@@ -8,6 +8,26 @@
 struct GraphDriver graph_driver;
 static SHARED bool is_loaded;
 
+/* Apart again, since every free needs it, also with a driver that is too old for the rest. */
+static int (*SHARED exchange_mode)(int *);
+
+int load_capture_mode(void) {
+    if (exchange_mode)
+        return 0;
+    PyObject *address = PyObject_CallFunction(hooks.driver_address, "s", "cuThreadExchangeStreamCaptureMode");
+    if (!address)
+        return -1;
+    exchange_mode = (int (*)(int *))(uintptr_t)PyLong_AsVoidPtr(address);
+    Py_DECREF(address);
+    return 0;
+}
+
+int exchange_capture_mode(int mode) {
+    if (exchange_mode)
+        exchange_mode(&mode);
+    return mode;
+}
+
 COLD int load_graph_driver(void) {
     if (is_loaded)
         return 0;
@@ -19,12 +39,13 @@ COLD int load_graph_driver(void) {
     Py_DECREF(address);
     GRAPH_CALLS(LOAD)
     is_loaded = true;
-    return 0;
+    return load_capture_mode();
 }
 
 static void after_fork(void) {
 #define DISCONNECT(name, ...) graph_driver.name = (int (*)(__VA_ARGS__))(Symbol)not_initialized;
     GRAPH_CALLS(DISCONNECT)
+    exchange_mode = NULL;
 }
 
 /* ---- Kept ---- */
@@ -126,11 +147,6 @@ PyTypeObject KeptType = {
 
 SHARED int open_captures;
 static PyObject *keepers; /* by the driver's number for each open capture */
-
-int exchange_capture_mode(int mode) {
-    graph_driver.cuThreadExchangeStreamCaptureMode(&mode);
-    return mode;
-}
 
 _Thread_local Extras *node_extras;
 

@@ -16,8 +16,7 @@ typedef struct {
     X(cuEventQuery, void *) \
     X(cuGraphExecKernelNodeSetParams, void *, void *, const KernelParams *) \
     X(cuGraphLaunch, void *, void *) \
-    X(cuStreamGetCaptureInfo_v3, void *, int *, uint64_t *, void *, void *, void *, void *) \
-    X(cuThreadExchangeStreamCaptureMode, int *)
+    X(cuStreamGetCaptureInfo_v3, void *, int *, uint64_t *, void *, void *, void *, void *)
 // clang-format on
 
 /* Loaded apart from core's other calls, when the first capture or graph is made. */
@@ -71,9 +70,10 @@ PyObject *capture_keeper(Stream *stream);
 int keep_captured(Stream *stream, PyObject *kernel, PyObject *const *values, Py_ssize_t count);
 
 /* Sets this thread's capture mode, and returns what it was. In the relaxed one, calls that have nothing to do
- * with a capture cannot spoil it. */
+ * with a capture cannot spoil it. It does nothing before load_capture_mode(). */
 enum { RELAXED_CAPTURE = 2 };
 int exchange_capture_mode(int mode);
+int load_capture_mode(void);
 
 /* The base of the memory resource whose allocations and frees are themselves captured. */
 extern PyTypeObject GraphMemoryType;

@@ -60,26 +60,28 @@ static inline bool is_capturing(void *stream) {
     return driver.cuStreamIsCapturing(stream, &status) == CAPTURE_IMPLICIT || status;
 }
 
+/* A free can come at any moment, from the collector for one. So it is made in the relaxed mode, lest it spoil
+ * a capture of some other stream. */
 static int release_to_pool(Resource *self) {
     void *stream = freeing_stream(self);
     unsigned ends = capture_ends;
-    bool relaxes = open_captures;
+    bool may_be_captured = open_captures;
     Section section;
     enter(&section, self->context);
-    bool must_wait = UNLIKELY(relaxes) && is_capturing(stream);
-    int mode = UNLIKELY(relaxes) ? exchange_capture_mode(RELAXED_CAPTURE) : 0;
-    if (!must_wait)
+    bool must_wait = UNLIKELY(may_be_captured) && is_capturing(stream);
+    if (!must_wait) {
+        int mode = exchange_capture_mode(RELAXED_CAPTURE);
         CALL(&section, cuMemFreeAsync, (uintptr_t)self->handle, stream);
-    if (UNLIKELY(relaxes))
         exchange_capture_mode(mode);
+    }
     if (UNLIKELY(section.status) && (must_wait = is_capturing(stream))) /* by another library */
         section.status = 0;
     return leave(&section) < 0 ? -1 : UNLIKELY(must_wait) ? postpone(self, ends) : 0;
 }
 
 static int release_to_resource(Resource *self) {
-    bool relaxes = open_captures && !PyObject_TypeCheck(((Buffer *)self)->memory_resource, &GraphMemoryType);
-    if (relaxes && self->parent) {
+    if (open_captures && self->parent &&
+        !PyObject_TypeCheck(((Buffer *)self)->memory_resource, &GraphMemoryType)) {
         unsigned ends = capture_ends;
         Section section;
         enter(&section, self->context);
@@ -89,14 +91,12 @@ static int release_to_resource(Resource *self) {
         if (must_wait)
             return postpone(self, ends);
     }
-    int mode = relaxes ? exchange_capture_mode(RELAXED_CAPTURE) : 0;
+    int mode = exchange_capture_mode(RELAXED_CAPTURE);
     PyObject *done = PyObject_CallMethod((PyObject *)self, "_deallocate", NULL);
-    if (relaxes) {
-        PyObject *error[3]; /* the driver may be written in Python */
-        PyErr_Fetch(&error[0], &error[1], &error[2]);
-        exchange_capture_mode(mode);
-        PyErr_Restore(error[0], error[1], error[2]);
-    }
+    PyObject *error[3]; /* the driver may be written in Python */
+    PyErr_Fetch(&error[0], &error[1], &error[2]);
+    exchange_capture_mode(mode);
+    PyErr_Restore(error[0], error[1], error[2]);
     Py_XDECREF(done);
     return done ? 0 : -1;
 }
@@ -156,7 +156,7 @@ static PyObject *buffer_adopt(PyTypeObject *cls, PyObject *args) {
     if (!self)
         return NULL;
     Stream *stream = given == Py_None ? NULL : take_stream(given);
-    if ((given != Py_None && (!stream || set_stream(self, stream) < 0)) ||
+    if ((given != Py_None && (!stream || set_stream(self, stream) < 0 || load_capture_mode() < 0)) ||
         set_owner(&self->base, owner) < 0) {
         Py_DECREF(self);
         return NULL;
@@ -223,7 +223,7 @@ static PyObject *pool_open(Pool *self, PyObject *args) {
     unsigned long long handle;
     int device, owned, frees_directly;
     if (!PyArg_ParseTuple(args, "Kipp", &handle, &device, &owned, &frees_directly) ||
-        (!driver_loaded && load_driver() < 0))
+        (!driver_loaded && load_driver() < 0) || load_capture_mode() < 0)
         return NULL;
     if (self->base.handle)
         return PyErr_Format(PyExc_RuntimeError, "%s is already initialized", Py_TYPE(self)->tp_name);

@@ -235,14 +235,16 @@ def test_what_is_dropped_during_a_capture_neither_spoils_it_nor_leaks(device, st
     assert (ledger.live, pool.attributes.used_mem_current) == (0, 0)
 
 
-def test_a_buffer_dropped_during_another_librarys_capture_is_freed_later(device, stream):
+def test_buffers_dropped_during_another_librarys_capture_neither_spoil_it_nor_leak(device, stream, ledger):
     pool = DeviceMemoryResource(device, {"max_size": 1 << 25})
-    doomed = pool.allocate(64, stream=stream)
-    driver.cuStreamBeginCapture(stream.handle, 2)
+    other = device.create_stream()
+    doomed = [pool.allocate(64, stream=stream), pool.allocate(64, stream=other), ledger.cell(other)]
+    driver.cuStreamBeginCapture(stream.handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL)
     del doomed
     driver.cuGraphDestroy(driver.cuStreamEndCapture(stream.handle))
     cell(stream)
-    assert pool.attributes.used_mem_current == 0
+    device.sync()
+    assert (ledger.live, pool.attributes.used_mem_current) == (0, 0)
 
 
 def test_a_graph_keeps_the_green_context_that_it_was_captured_in(device, stream):
