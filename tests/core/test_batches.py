@@ -44,7 +44,7 @@ def test_copy_options_take_strings_and_are_frozen():
     ]
     with pytest.raises(dataclasses.FrozenInstanceError):
         options.overlap_mode = "default"
-    with pytest.raises(ValueError, match="src_access_order is 'soon', but must be one of 'stream', "):
+    with pytest.raises(ValueError, match=r"src_access_order must be one of 'stream', .* not 'soon'"):
         CopyOptions("soon")
 
 

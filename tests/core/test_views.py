@@ -212,6 +212,8 @@ def test_the_decorator_and_the_deprecated_constructor_give_views():
         return label, array.view(-1).shape, suffix
 
     assert describe("a", CUBE, suffix="z") == ("a", (2, 3, 4), "z")
+    with pytest.raises(TypeError, match="by position"):
+        describe("a", array=CUBE, suffix="z")
     with pytest.warns(DeprecationWarning, match="from_any_interface"):
         assert StridedMemoryView(CUBE, -1).shape == (2, 3, 4)
 

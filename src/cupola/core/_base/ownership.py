@@ -1,10 +1,15 @@
 """What every resource has in common. native/core.h explains holds."""
 
 import atexit
+import os
+import weakref
+from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn
 
 from ... import _engine
+from ...bindings.checked import CUDAError
 from .driver import current_context, driver
+from .errors import warn_unreleased
 
 atexit.register(_engine.stop_finalizers)
 
@@ -81,3 +86,20 @@ class using:
     def _drop(self) -> None:
         for resource in reversed(self._resources[: self._held]):
             resource._drop()
+
+
+def release_with(
+    owner: object, what: str, release: Callable[[Any], object], handle: Any
+) -> "weakref.finalize[..., object]":
+    """For a handle with no close(): it goes when `owner` does, but not at exit, nor in a forked child."""
+    finalizer = weakref.finalize(owner, _release, what, release, handle, os.getpid())
+    finalizer.atexit = False
+    return finalizer
+
+
+def _release(what: str, release: Callable[[Any], object], handle: Any, process: int) -> None:
+    try:
+        if process == os.getpid():
+            release(handle)
+    except CUDAError as error:
+        warn_unreleased(what, error)

@@ -6,7 +6,7 @@ from typing import Any
 from ... import _engine
 from .._base.driver import current_context, primary_context
 from .._base.ownership import using
-from .._interop import arrays
+from .._interop import arrays, dlpack
 from .._memory.buffer import ANY_DEVICE, Buffer
 from .._memory.location import address_here, locate
 from .._streams.context import device_of
@@ -79,7 +79,9 @@ def _array(value: Any, form: Form, stream: Stream) -> int:
     address, home = array.address, ANY_DEVICE
     if form.kind != "address":
         _check_contents(value, array, form, is_torch)
-        if not array.is_empty:
+        # A view knows its device, even of a graph's memory, which the driver does not know until it has run.
+        is_here = isinstance(value, _engine.View) and value.__dlpack_device__() == (dlpack.CUDA, device_of(0))
+        if not array.is_empty and not is_here:
             address, home = _reach(array.address, noun)
     if array.stream is not None:
         is_elsewhere = home not in (ANY_DEVICE, device_of(0))

@@ -1,10 +1,7 @@
-"""Checks on the sizes and choices that memory's functions take."""
+"""The check on the sizes that memory's functions take."""
 
 import operator
-from enum import StrEnum
-from typing import Any, TypeVar
-
-E = TypeVar("E", bound=StrEnum)
+from typing import Any
 
 
 class SizeError(OverflowError, ValueError):
@@ -19,11 +16,3 @@ def as_size(given: Any, name: str = "size") -> int:
     if not 0 <= size < 2**63:
         raise SizeError(f"{name} cannot be {size} bytes")
     return size
-
-
-def as_choice(cls: type[E], given: Any, name: str) -> E:
-    try:
-        return cls(given)
-    except ValueError:
-        choices = ", ".join(repr(member.value) for member in cls)
-        raise ValueError(f"{name} is {given!r}, but must be one of {choices}") from None

@@ -46,31 +46,35 @@ def to_host(target: Any, source: _engine.Buffer, stream: Stream) -> None:
         stream.sync()
 
 
-def fill(target: _engine.Buffer, value: Any, stream: Stream) -> None:
+def fill_pattern(value: Any) -> tuple[int, int]:
+    """The value as the driver takes it, and its size in bytes."""
     if isinstance(value, int):
         if not 0 <= value < 256:
             raise OverflowError(
                 f"an int fills bytes, so it must be 0 to 255, not {value}; pass a NumPy scalar"
             )
-        pattern = bytes([operator.index(value)])
-    else:
-        try:
-            pattern = bytes(memoryview(value))
-        except TypeError:
-            raise TypeError(
-                f"fill() takes a byte or a value like np.float32(1), not {type(value).__name__}"
-            ) from None
+        return operator.index(value), 1
+    try:
+        pattern = bytes(memoryview(value))
+    except TypeError:
+        raise TypeError(
+            f"a fill takes a byte or a value like np.float32(1), not {type(value).__name__}"
+        ) from None
     if len(pattern) not in (1, 2, 4):
         raise ValueError(f"a fill pattern has 1, 2 or 4 bytes, not {len(pattern)}")
+    return int.from_bytes(pattern, "little"), len(pattern)
+
+
+def fill(target: _engine.Buffer, value: Any, stream: Stream) -> None:
+    pattern, width = fill_pattern(value)
     with using(stream, target):
-        count, rest = divmod(target._size, len(pattern))
+        count, rest = divmod(target._size, width)
         if rest:
-            raise ValueError(f"a pattern of {len(pattern)} bytes does not divide a buffer of {target._size}")
-        if target._address % len(pattern):
-            raise ValueError(f"a pattern of {len(pattern)} bytes cannot start at {target._address:#x}")
+            raise ValueError(f"a pattern of {width} bytes does not divide a buffer of {target._size}")
+        if target._address % width:
+            raise ValueError(f"a pattern of {width} bytes cannot start at {target._address:#x}")
         if count:
-            memset = getattr(driver, f"cuMemsetD{8 * len(pattern)}Async")
-            memset(target._address, int.from_bytes(pattern, "little"), count, stream._address)
+            getattr(driver, f"cuMemsetD{8 * width}Async")(target._address, pattern, count, stream._address)
 
 
 def check_sizes(target: int, source: int, which: str = "") -> None:

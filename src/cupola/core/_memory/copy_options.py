@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from .._base.checks import choice
 from .._base.driver import driver
-from .arguments import as_choice
 from .host import Host, check_location, to_driver
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class CopyOptions:
 
     def __post_init__(self) -> None:
         for name, cls in ("src_access_order", MemcpySrcAccessOrder), ("overlap_mode", MemcpyOverlapMode):
-            object.__setattr__(self, name, as_choice(cls, getattr(self, name), name))
+            object.__setattr__(self, name, choice(name, getattr(self, name), cls))
 
     def _to_driver(self) -> Any:
         made = driver.CUmemcpyAttributes()

@@ -7,10 +7,10 @@ from typing import Any
 from ...bindings._loader import dotted
 from ...bindings.checked import MissingFunctionError
 from .._base import backrefs
+from .._base.checks import choice
 from .._base.driver import driver, initialize
 from .._base.enums import ManagedMemoryLocationType
 from .._base.options import as_options
-from .arguments import as_choice
 from .buffer import ANY_DEVICE
 from .capture import beside_captures
 from .location import place
@@ -87,7 +87,7 @@ def _preference(options: ManagedMemoryResourceOptions) -> Preference | None:
         if number is None:
             return None
         kind, number = (types.HOST, None) if number == -1 else (types.DEVICE, number)
-    kind = as_choice(types, kind, "preferred_location_type")
+    kind = choice("preferred_location_type", kind, types)
     if kind is types.HOST:
         if number is not None:
             raise ValueError(

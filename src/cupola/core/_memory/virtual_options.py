@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._base import backrefs
+from .._base.checks import choice
 from .._base.driver import driver
 from .._base.enums import (
     VirtualMemoryAccessType,
@@ -15,7 +16,7 @@ from .._base.enums import (
     VirtualMemoryLocationType,
 )
 from .._base.options import as_options
-from .arguments import as_choice, as_size
+from .arguments import as_size
 from .location import NO_ACCESS, READ, READ_WRITE, grant, place
 from .pool import allocation_type
 
@@ -65,7 +66,7 @@ def checked(given: Any, device: int) -> VirtualMemoryResourceOptions:
     options = replace(as_options(VirtualMemoryResourceOptions, given))
     for name, cls in _CHOICES.items():
         if (value := getattr(options, name)) is not None or name not in _MAY_BE_NONE:
-            setattr(options, name, as_choice(cls, value, name))
+            setattr(options, name, choice(name, value, cls))
     options.peers = tuple(backrefs.device(peer).device_id for peer in options.peers)
     as_size(options.addr_hint or 0, "addr_hint")
     if (align := as_size(options.addr_align or 0, "addr_align")) & (align - 1):

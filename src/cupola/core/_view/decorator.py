@@ -29,6 +29,8 @@ def args_viewable_as_strided_memory(
         def call(*args: Any, **keywords: Any) -> Any:
             given = list(args)
             for index in arg_indices:
+                if index >= len(args):
+                    raise TypeError(f"argument {index + 1} is viewed as an array, so give it by position")
                 given[index] = _Viewable(args[index])
             return function(*given, **keywords)
 

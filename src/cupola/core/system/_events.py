@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import operator
-import os
 import time
-import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from ...bindings import nvml
-from .._base.errors import warn_unreleased
+from .._base.ownership import release_with
 from ._codes import Codes
 from ._queries import Property
 from .typing import EventType
@@ -27,15 +25,7 @@ class _EventSet:
 
     def __init__(self, handle: int, free: Callable[[int], None], what: str) -> None:
         self.handle = handle
-        weakref.finalize(self, _release, free, handle, what, os.getpid()).atexit = False
-
-
-def _release(free: Callable[[int], None], handle: int, what: str, process: int) -> None:
-    try:
-        if process == os.getpid():  # after a fork, the set is still the parent's
-            free(handle)
-    except nvml.NvmlError as error:
-        warn_unreleased(what, error)
+        release_with(self, what, free, handle)
 
 
 class Listener:
