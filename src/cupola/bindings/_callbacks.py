@@ -33,7 +33,7 @@ def is_python_callable(value: object) -> bool:
     return callable(value) and not isinstance(value, CFuncPtr)
 
 
-def _for_good(thing: Any) -> Any:
+def for_good(thing: Any) -> Any:
     """Not even the interpreter's shutdown may free what a thread of CUDA's can still call."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
     return thing
@@ -44,7 +44,7 @@ def _raise(error: BaseException) -> None:
 
 
 # ctypes hands what is raised to sys.unraisablehook, whose argument Python code cannot make.
-_report = _for_good(ctypes.CFUNCTYPE(None, ctypes.py_object)(_raise))
+_report = for_good(ctypes.CFUNCTYPE(None, ctypes.py_object)(_raise))
 
 
 class _Prototype:
@@ -125,7 +125,7 @@ def callback_address(ctype: Type, prototype: str, function: Any) -> int:
         key = ctype.name, function if isinstance(function, BuiltinMethodType) else id(function)
     if key not in _kept:
         owner = library(ctype.cls.__module__.rpartition(".")[2])
-        pointer = _for_good(_prototype(owner, ctype.name).pointer_to(function))
+        pointer = for_good(_prototype(owner, ctype.name).pointer_to(function))
         _kept.setdefault(key, (pointer, ctypes.cast(pointer, ctypes.c_void_p).value or 0))
     return _kept[key][1]
 

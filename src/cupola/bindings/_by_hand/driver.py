@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._callbacks import for_one_call, is_python_callable
+from .._callbacks import for_one_call
 from .._errors import AFTER_A_FAULT, FAULTS, CUDAError, CUDAOutOfMemoryError, failed
 from .._library import library
 from .._loader import Provider, SharedObject, forked_after_init, is_shared_object
@@ -159,18 +159,14 @@ def cuLaunchHostFunc(
     hStream: CUstream | int | None, fn: CUhostFn | Callable[..., object] | int, userData: Any
 ) -> tuple[CUresult]:
     """Runs `fn(userData)` in stream order. `fn` may be a Python callable; it must not call CUDA."""
-    if callable(fn) and is_python_callable(fn):
-        return _twins.launch_host_function("cuLaunchHostFunc", hStream, fn, userData)
-    return _twins.raw("cuLaunchHostFunc")(hStream, fn, userData)
+    return _twins.launch_host_function("cuLaunchHostFunc", hStream, fn, userData)
 
 
 def cuLaunchHostFunc_v2(
     hStream: CUstream | int | None, fn: CUhostFn | Callable[..., object] | int, userData: Any, syncMode: int
 ) -> tuple[CUresult]:
     """cuLaunchHostFunc, with a choice of how its thread waits."""
-    if callable(fn) and is_python_callable(fn):
-        return _twins.launch_host_function("cuLaunchHostFunc_v2", hStream, fn, userData, syncMode)
-    return _twins.raw("cuLaunchHostFunc_v2")(hStream, fn, userData, syncMode)
+    return _twins.launch_host_function("cuLaunchHostFunc_v2", hStream, fn, userData, syncMode)
 
 
 def cuStreamAddCallback(
@@ -180,18 +176,14 @@ def cuStreamAddCallback(
     flags: int,
 ) -> tuple[CUresult]:
     """Runs `callback(stream, status, userData)` in stream order. It must not call CUDA."""
-    if callable(callback) and is_python_callable(callback):
-        return _twins.add_stream_callback("cuStreamAddCallback", hStream, callback, userData, flags)
-    return _twins.raw("cuStreamAddCallback")(hStream, callback, userData, flags)
+    return _twins.add_stream_callback("cuStreamAddCallback", hStream, callback, userData, flags)
 
 
 def cuUserObjectCreate(
     ptr: Any, destroy: CUhostFn | Callable[..., object] | int, initialRefcount: int, flags: int
 ) -> tuple[CUresult, CUuserObject]:
     """Makes an object that runs `destroy(ptr)` when its last reference goes."""
-    if callable(destroy) and is_python_callable(destroy):
-        return _twins.create_user_object("cuUserObjectCreate", ptr, destroy, initialRefcount, flags)
-    return _twins.raw("cuUserObjectCreate")(ptr, destroy, initialRefcount, flags)
+    return _twins.create_user_object("cuUserObjectCreate", ptr, destroy, initialRefcount, flags)
 
 
 def cuLibraryLoadData(

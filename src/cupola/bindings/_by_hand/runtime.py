@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._callbacks import is_python_callable
 from .._library import library
 from . import Result, has_no_status
 from . import sizeof as sizeof
@@ -143,9 +142,7 @@ def cudaLaunchHostFunc(
     stream: cudaStream_t | int | None, fn: cudaHostFn_t | Callable[..., object] | int, userData: Any
 ) -> tuple[cudaError_t]:
     """Runs `fn(userData)` in stream order. `fn` may be a Python callable; it must not call CUDA."""
-    if callable(fn) and is_python_callable(fn):
-        return _twins.launch_host_function("cudaLaunchHostFunc", stream, fn, userData)
-    return _twins.raw("cudaLaunchHostFunc")(stream, fn, userData)
+    return _twins.launch_host_function("cudaLaunchHostFunc", stream, fn, userData)
 
 
 def cudaLaunchHostFunc_v2(
@@ -155,9 +152,7 @@ def cudaLaunchHostFunc_v2(
     syncMode: int,
 ) -> tuple[cudaError_t]:
     """cudaLaunchHostFunc, with a choice of how its thread waits."""
-    if callable(fn) and is_python_callable(fn):
-        return _twins.launch_host_function("cudaLaunchHostFunc_v2", stream, fn, userData, syncMode)
-    return _twins.raw("cudaLaunchHostFunc_v2")(stream, fn, userData, syncMode)
+    return _twins.launch_host_function("cudaLaunchHostFunc_v2", stream, fn, userData, syncMode)
 
 
 def cudaStreamAddCallback(
@@ -167,18 +162,14 @@ def cudaStreamAddCallback(
     flags: int,
 ) -> tuple[cudaError_t]:
     """Runs `callback(stream, status, userData)` in stream order. It must not call CUDA."""
-    if callable(callback) and is_python_callable(callback):
-        return _twins.add_stream_callback("cudaStreamAddCallback", stream, callback, userData, flags)
-    return _twins.raw("cudaStreamAddCallback")(stream, callback, userData, flags)
+    return _twins.add_stream_callback("cudaStreamAddCallback", stream, callback, userData, flags)
 
 
 def cudaUserObjectCreate(
     ptr: Any, destroy: cudaHostFn_t | Callable[..., object] | int, initialRefcount: int, flags: int
 ) -> tuple[cudaError_t, cudaUserObject_t]:
     """Makes an object that runs `destroy(ptr)` when its last reference goes."""
-    if callable(destroy) and is_python_callable(destroy):
-        return _twins.create_user_object("cudaUserObjectCreate", ptr, destroy, initialRefcount, flags)
-    return _twins.raw("cudaUserObjectCreate")(ptr, destroy, initialRefcount, flags)
+    return _twins.create_user_object("cudaUserObjectCreate", ptr, destroy, initialRefcount, flags)
 
 
 def cudaLibraryLoadData(

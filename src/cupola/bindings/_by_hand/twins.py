@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..._engine import Handle, Struct, Type
-from .._callbacks import OneShot
+from .._callbacks import OneShot, is_python_callable
 from .._library import Library
 from .._options import Options, value_type
 from . import Result
@@ -41,9 +41,11 @@ class Twins:
     def _type(self, name: str) -> Type:
         return self._owner.types.named(name)
 
-    # ---- Python callables that run once ----
+    # ---- functions that run once: a Python callable, or an address ----
 
     def launch_host_function(self, name: str, stream: Any, function: Any, data: Any, *rest: int) -> Result:
+        if not is_python_callable(function):
+            return self.raw(name)(stream, function, data, *rest)
         status, is_capturing = self.raw(self._names.is_capturing)(stream)
         return OneShot(function, data, repeats=bool(status or is_capturing)).hand_over(
             self._owner, self._names.host_function, lambda *shot: self.raw(name)(stream, *shot, *rest)
@@ -51,11 +53,15 @@ class Twins:
 
     def add_stream_callback(self, name: str, stream: Any, function: Any, data: Any, flags: int) -> Result:
         """A capturing stream refuses these, so they never repeat."""
+        if not is_python_callable(function):
+            return self.raw(name)(stream, function, data, flags)
         return OneShot(function, data).hand_over(
             self._owner, self._names.stream_callback, lambda *shot: self.raw(name)(stream, *shot, flags)
         )
 
     def create_user_object(self, name: str, data: Any, destroy: Any, *rest: int) -> Result:
+        if not is_python_callable(destroy):
+            return self.raw(name)(data, destroy, *rest)
         return OneShot(destroy, data).hand_over(
             self._owner, self._names.host_function, lambda at, ticket: self.raw(name)(ticket, at, *rest)
         )

@@ -7,13 +7,13 @@ import time
 from typing import Any
 
 from ... import _engine
-from ...bindings._callbacks import _for_good
+from ...bindings._callbacks import for_good
 
 _SECONDS_AT_EXIT = 2.0
 _FEW = 64
 
 # Not even the interpreter's shutdown may free a record that the driver can still write to.
-_pending: dict[int, "Errand"] = _for_good({})
+_pending: dict[int, "Errand"] = for_good({})
 _crowd = _FEW  # so many are pending only if the main thread is not sweeping, as when it waits in join()
 
 

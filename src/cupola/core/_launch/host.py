@@ -10,11 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import _engine
-from ...bindings._callbacks import _for_good
-from ...bindings._types import ADDRESS
+from ...bindings._callbacks import for_good
 from .._base.driver import driver
 from .._base.errands import Errand
 from .._base.ownership import using
+from .._interop.arrays import address_of
 from .._memory.buffer import Buffer
 from .._streams.stream import as_stream
 
@@ -25,7 +25,7 @@ HOST_COPY_FN = _HOST_FN(_engine.COPY_ON_HOST)
 
 # The driver gets one lasting pointer for all Python callables, and a ticket as the data.
 _tickets = itertools.count(1)
-_functions: "weakref.WeakValueDictionary[int, HostFunction]" = _for_good(weakref.WeakValueDictionary())
+_functions: "weakref.WeakValueDictionary[int, HostFunction]" = for_good(weakref.WeakValueDictionary())
 _engine.set_hooks(run_host_function=lambda ticket: _functions[ticket].fn())
 
 
@@ -118,7 +118,9 @@ def _host_address(given: Any, name: str, size: int) -> int:
     elif isinstance(given, Buffer):
         if given.is_closed:
             raise RuntimeError(f"{name} has been closed")
-        if given.memory_resource is not None and not given.memory_resource.is_host_accessible:
+        resource = given.memory_resource  # without one, only what was noted earlier can be known
+        is_on_device = given._device >= 0 if resource is None else not resource.is_host_accessible
+        if is_on_device:
             raise ValueError(f"{name} is not in memory that the host can use")
         address, room = int(given.handle), given.size
     else:
@@ -143,6 +145,4 @@ def _array_address(given: Any, name: str) -> tuple[int, int]:
         raise ValueError(f"{name} is not C-contiguous")
     if name == "dst" and view.readonly:
         raise BufferError("dst is read-only")
-    slot = ctypes.c_uint64()
-    ADDRESS.write(ctypes.addressof(slot), view)
-    return slot.value, view.nbytes
+    return address_of(view), view.nbytes
