@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class ComputeCapability(NamedTuple):
+    """A device's architecture, which compares as a tuple: `device.compute_capability >= (9, 0)`."""
+
     major: int
     minor: int
 
