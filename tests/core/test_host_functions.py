@@ -43,6 +43,25 @@ def test_a_callable_is_kept_until_it_has_run_and_let_go_of_on_the_main_thread(st
     assert events == ["ran", "MainThread"]
 
 
+def test_a_worker_lets_go_of_finished_callables_while_the_main_thread_waits(stream):
+    class Function:
+        def __call__(self):
+            pass
+
+    alive, counts = weakref.WeakSet(), []
+
+    def work():
+        for _ in range(20):
+            alive.add(function := Function())
+            host_launch(stream, function)
+            stream.sync()
+        counts.append(len(alive))
+
+    (worker := threading.Thread(target=work)).start()
+    worker.join()
+    assert counts[0] < 10
+
+
 def test_a_ctypes_function_gets_an_address_or_a_copy_of_the_bytes(stream):
     seen, data = [], bytearray(b"abcd")
     host_launch(stream, HOST_FN(lambda address: seen.append(ctypes.string_at(address, 4))), user_data=data)

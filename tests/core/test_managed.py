@@ -201,3 +201,15 @@ def test_bad_arguments_to_a_move_are_refused(device, stream, buffer):
     buffer.close()
     with pytest.raises(RuntimeError, match="closed"):
         buffer.read_mostly = True
+
+
+def test_a_subclass_of_host_has_instances_of_its_own():
+    class Mine(Host):
+        pass
+
+    assert [type(cls(n)) for cls, n in [(Mine, 77), (Host, 77), (Host, 78), (Mine, 78)]] == [
+        Mine,
+        Host,
+        Host,
+        Mine,
+    ]

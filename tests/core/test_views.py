@@ -294,3 +294,13 @@ def test_a_copy_with_no_stream_waits_for_the_memory_and_needs_no_current_device(
     with ThreadPoolExecutor(1) as other:
         other.submit(view.copy_to, view_of(result)).result()
     assert np.array_equal(result, CUBE) and stream in awaited
+
+
+def test_exporting_a_view_does_not_spoil_the_capture_that_it_was_made_for(device, stream):
+    buffer = upload(stream, np.zeros(1, np.float32))
+    with device.create_graph_builder().begin_building() as builder:
+        view = view_of(StridedMemoryView.from_buffer(buffer, (1,), dtype="f4"), builder)
+        launch(builder, ONE_THREAD, compiled(ADD_ONE).get_kernel("add_one"), view, 1)
+        view.__dlpack__()
+        builder.end_building().complete().launch(stream)
+    assert download(stream, buffer, np.float32).tolist() == [1]

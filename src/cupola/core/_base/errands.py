@@ -10,11 +10,10 @@ from ... import _engine
 from ...bindings._callbacks import for_good
 
 _SECONDS_AT_EXIT = 2.0
-_FEW = 64
 
 # Not even the interpreter's shutdown may free a record that the driver can still write to.
 _pending: dict[int, "Errand"] = for_good({})
-_crowd = _FEW  # so many are pending only if the main thread is not sweeping, as when it waits in join()
+_crowd = 1  # at so many, a new errand sweeps: the main thread does not while it waits, as in join()
 
 
 class Errand:
@@ -41,7 +40,7 @@ def sweep() -> None:
     for errand in list(_pending.values()):
         if errand._record[0]:
             errand.cancel()
-    _crowd = 2 * len(_pending) + _FEW
+    _crowd = 2 * len(_pending) + 1
 
 
 @atexit.register

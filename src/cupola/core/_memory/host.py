@@ -21,7 +21,7 @@ class Host:
     """
 
     __slots__ = ("__weakref__", "_key")
-    _made: ClassVar[dict[tuple[int | None, bool], Host]] = {}
+    _made: ClassVar[dict[tuple[type, int | None, bool], Host]] = {}
     _key: tuple[int | None, bool]
 
     def __new__(cls, numa_id: int | None = None, *, is_numa_current: bool = False) -> Host:
@@ -33,7 +33,7 @@ class Host:
             numa_id = operator.index(numa_id)
         made = object.__new__(cls)
         made._key = numa_id, bool(is_numa_current)
-        return cls._made.setdefault(made._key, made)
+        return cls._made.setdefault((cls, *made._key), made)
 
     @classmethod
     def numa_current(cls) -> Host:

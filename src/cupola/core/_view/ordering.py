@@ -36,7 +36,11 @@ def context_of(view: _engine.View) -> int:
     return context
 
 
-def wait_on_host(stream: Stream) -> None:
+def has_queue(stream: Stream) -> bool:
+    """Whether it can be waited for. What is captured has not been queued, and a wait would spoil it."""
+    if stream.is_closed:
+        return False
+    if not stream._context and not current_context():  # a default stream, which cannot be asked
+        return True
     with using(stream):
-        if not is_capturing(stream):  # what is captured has not been queued
-            stream.sync()
+        return not is_capturing(stream)

@@ -273,10 +273,10 @@ class StridedMemoryView(_engine.View):
             source._order_consumer(consumer)
         elif source is not None:
             self._from_any(source, consumer or LEGACY)
-        if own is None or own.is_closed:
+        if own is None or not ordering.has_queue(own):
             return
         if consumer is None and kind != dlpack.CUDA:
-            ordering.wait_on_host(own)
+            own.sync()
         else:
             self._order(consumer or LEGACY, own._address)
 
