@@ -25,3 +25,9 @@ def named(name: str) -> Any:
 
 def name_of(dtype: Any) -> str:
     return f"{'' if dtype.isnative else 'big-endian '}{dtype.name}"
+
+
+def of_interface(interface: dict[str, Any], obj: Any) -> Any:
+    """The object's own dtype says more of a struct or a small float than the interface can."""
+    own = getattr(obj, "dtype", None)
+    return own if getattr(own, "str", None) == interface["typestr"] else as_dtype(interface["typestr"])

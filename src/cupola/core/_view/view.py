@@ -5,30 +5,20 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 from ... import _engine
 from .._base import backrefs
 from .._base.driver import current_context, entered
 from .._interop import arrays, dlpack
 from .._memory.buffer import Buffer
-from .._memory.location import locate
-from .._streams.stream import LEGACY, Stream, borrow, order_after
+from .._streams.stream import LEGACY, borrow, order_after
 from . import copies, dtypes, ordering
 from .layout import _StridedLayout
+from .memory import Memory, bounds_of, device_at
 from .ordering import UNORDERED
 
 _HOST = dlpack.CPU, 0
-
-
-class _Memory(NamedTuple):
-    """What a view that was made here knows beyond the engine's fields."""
-
-    layout: _StridedLayout
-    element: Any  # a dtype, DLPack's name for one, or None
-    bounds: tuple[int, int]  # the addresses that a view of this view may cover
-    kept: object
-    stream: Stream | None = None  # on which the memory is being used
 
 
 class StridedMemoryView(_engine.View):
@@ -82,7 +72,9 @@ class StridedMemoryView(_engine.View):
             raise BufferError(f"version {interface['version']} of the CUDA Array Interface names no stream")
         array = arrays.from_interface(interface, obj)
         consumer, stream = ordering.consumer_of(stream_ptr, True)
-        return cls._of(obj, array, _device_of(array.address), _dtype_of(interface, obj), consumer, stream)
+        return cls._of(
+            obj, array, device_at(array.address), dtypes.of_interface(interface, obj), consumer, stream
+        )
 
     @classmethod
     def from_array_interface(cls, obj: Any) -> Self:
@@ -91,12 +83,12 @@ class StridedMemoryView(_engine.View):
         if isinstance(data := interface.get("data"), tuple | list):
             # A NumPy scalar's interface is a copy, which only the dict keeps alive.
             array = arrays.from_interface(interface, obj)._replace(keeper=interface, stream=None)
-            return cls._of(obj, array, _HOST, _dtype_of(interface, obj), UNORDERED, None)
+            return cls._of(obj, array, _HOST, dtypes.of_interface(interface, obj), UNORDERED, None)
         block = memoryview(obj if data is None else data)  # as a Pillow image has
         start = arrays.address_of(block)
         array = arrays.from_interface(interface | {"data": (start, block.readonly)}, obj)
         layout = _StridedLayout(array.shape, array.strides, array.itemsize, divide_strides=True)
-        memory = _Memory(layout, _dtype_of(interface, obj), (start, start + block.nbytes), block)
+        memory = Memory(layout, dtypes.of_interface(interface, obj), (start, start + block.nbytes), block)
         return cls._within(start + interface.get("offset", 0), _HOST, block.readonly, obj, memory)
 
     @classmethod
@@ -118,7 +110,7 @@ class StridedMemoryView(_engine.View):
         dtype = None if dtype is None else dtypes.as_dtype(dtype)
         layout = _StridedLayout(shape, strides, dtype.itemsize if itemsize is None else itemsize)
         start, hold = int(buffer.handle), Buffer.from_handle(buffer.handle, buffer.size, owner=buffer)
-        memory = _Memory(layout, dtype, (start, start + buffer.size), hold)
+        memory = Memory(layout, dtype, (start, start + buffer.size), hold)
         return cls._within(start, buffer.__dlpack_device__(), is_readonly, buffer, memory)
 
     @classmethod
@@ -126,14 +118,14 @@ class StridedMemoryView(_engine.View):
         cls, obj: Any, array: arrays.Array, device: tuple[int, int], element: Any, consumer: int, stream: Any
     ) -> Self:
         layout = _StridedLayout(array.shape, array.strides, array.itemsize, divide_strides=True)
-        memory = _Memory(layout, element, _bounds(array.address, layout), array.keeper, stream)
+        memory = Memory(layout, element, bounds_of(array.address, layout), array.keeper, stream)
         view = cls._within(array.address, device, array.readonly, obj, memory)
         if array.stream is not None and consumer != UNORDERED:
             view._order(consumer, array.stream)
         return view
 
     @classmethod
-    def _within(cls, start: int, device: tuple[int, int], readonly: bool, obj: Any, memory: _Memory) -> Self:
+    def _within(cls, start: int, device: tuple[int, int], readonly: bool, obj: Any, memory: Memory) -> Self:
         layout, name = memory.layout, memory.element
         if not isinstance(name, str | None):
             if name.itemsize != layout.itemsize:
@@ -141,7 +133,7 @@ class StridedMemoryView(_engine.View):
             if name.hasobject:
                 raise TypeError("a view cannot hold Python objects")
             name = dtypes.name_of(name)
-        low, high = (address - memory.bounds[0] for address in _bounds(start, layout))
+        low, high = (address - memory.bounds[0] for address in bounds_of(start, layout))
         size = memory.bounds[1] - memory.bounds[0]
         if layout.volume and not 0 <= low <= high <= size:
             raise ValueError(f"the view would cover bytes {low} to {high} of memory that has {size}")
@@ -154,12 +146,12 @@ class StridedMemoryView(_engine.View):
             order_after(borrow(consumer, None), producer, context)
 
     @property
-    def _memory(self) -> _Memory:
-        if isinstance(self._keeper, _Memory):
+    def _memory(self) -> Memory:
+        if isinstance(self._keeper, Memory):
             return self._keeper
         _, bits, lanes = self._element
         layout = _StridedLayout(self.shape, self.strides, max(bits * lanes // 8, 1))
-        return _Memory(layout, dlpack.element_name(*self._element), _bounds(self.ptr, layout), self._keeper)
+        return Memory(layout, dlpack.element_name(*self._element), bounds_of(self.ptr, layout), self._keeper)
 
     @property
     def _layout(self) -> _StridedLayout:
@@ -174,7 +166,7 @@ class StridedMemoryView(_engine.View):
     def dtype(self) -> Any:
         """NumPy's dtype, or that of ml_dtypes for bfloat16 and 8-bit floats. None if only a size is known."""
         keeper = self._keeper
-        element = keeper.element if isinstance(keeper, _Memory) else dlpack.element_name(*self._element)
+        element = keeper.element if isinstance(keeper, Memory) else dlpack.element_name(*self._element)
         return dtypes.named(element) if isinstance(element, str) else element
 
     def _as_array(self) -> arrays.Array:
@@ -314,25 +306,3 @@ def _bind_constructors(cls: type) -> None:
 
 _bind_constructors(StridedMemoryView)
 StridedMemoryView.__dlpack_c_exchange_api__ = StridedMemoryView._exchange_capsule()  # type: ignore[attr-defined]
-
-
-def _bounds(start: int, layout: _StridedLayout) -> tuple[int, int]:
-    low, high = layout.offset_bounds
-    return start + low * layout.itemsize, start + (high + 1) * layout.itemsize
-
-
-def _device_of(address: int) -> tuple[int, int]:
-    if not address:
-        return dlpack.CUDA, backrefs.device().device_id
-    location = locate(address)
-    if not location.is_device_accessible:
-        raise BufferError(f"the address {address:#x} is not in memory that CUDA knows")
-    if location.is_host_accessible:
-        return dlpack.CUDA_MANAGED if location.is_managed else dlpack.CUDA_HOST, 0
-    return dlpack.CUDA, location.device_id
-
-
-def _dtype_of(interface: dict[str, Any], obj: Any) -> Any:
-    """The object's own dtype says more of a struct or a small float than the interface can."""
-    own = getattr(obj, "dtype", None)
-    return own if getattr(own, "str", None) == interface["typestr"] else dtypes.as_dtype(interface["typestr"])
