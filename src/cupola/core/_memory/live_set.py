@@ -49,24 +49,31 @@ class LiveSet(MutableSet[T]):
         return len(self._members())
 
     def add(self, value: Any) -> None:
+        """Add one member."""
         self.update([value])
 
     def discard(self, value: Any) -> None:
+        """Remove one member, if it is there."""
         self.difference_update([value])
 
     def clear(self) -> None:
+        """Remove every member."""
         self._become(())
 
     def update(self, *others: Iterable[Any]) -> None:
+        """Add all of these."""
         self._become([value for group in (self, *others) for value in group])
 
     def difference_update(self, *others: Iterable[Any]) -> None:
+        """Remove all of these."""
         self._become(set(self) - self._possible(*others))
 
     def intersection_update(self, *others: Iterable[Any]) -> None:
+        """Keep only the members that each of `others` has."""
         self._become(set(self).intersection(*map(self._possible, others)))
 
     def symmetric_difference_update(self, other: Iterable[Any]) -> None:
+        """Add those of `other` that are missing, and remove those that are there."""
         self._become(set(self) ^ set(map(self._member, other)))
 
     def __ior__(self, other: Iterable[Any]) -> Self:  # type: ignore[misc]

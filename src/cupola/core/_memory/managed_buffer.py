@@ -122,6 +122,8 @@ class ManagedBuffer(Buffer):
 
 
 class AccessorSet(LiveSet["Device | Host"]):
+    """The places that are advised to map a managed buffer. Changing the set changes the advice."""
+
     def __init__(self, buffer: ManagedBuffer) -> None:
         self._buffer = buffer
 
