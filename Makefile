@@ -39,6 +39,10 @@ lint: .venv/dev
 	PYTHONPATH=src $(BIN)/lint-imports
 	find native -name '*.[ch]' -exec $(BIN)/clang-format --dry-run --Werror {} +
 
+# Into build/manual. Fails on a broken link or anchor.
+docs: .venv/docs .venv/installed
+	$(BIN)/mkdocs build --strict
+
 # Try ARGS='--json figures.json'.
 bench: .venv/dev .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -79,7 +83,7 @@ clean:
 	$(INSTALL) -C cmake.define.CUPOLA_WERROR=ON '.[$(CUDA)]'
 	touch $@
 
-.venv/dev .venv/dist: pyproject.toml | .venv/pyvenv.cfg
+.venv/dev .venv/dist .venv/docs: pyproject.toml | .venv/pyvenv.cfg
 	$(INSTALL) --no-compile --group $(@F)
 	touch $@
 

@@ -182,6 +182,11 @@ def test_a_deleted_module_runs_what_still_imports_it(chosen):
     assert chosen()["groups"] == ON_CORE
 
 
+def test_any_deletion_builds_the_manual_which_may_link_to_the_file(chosen):
+    os.remove("model/REPORT.md")
+    assert chosen()["docs"]
+
+
 def test_a_file_that_is_not_python_runs_everything(chosen):
     write("src/cupola/cli/_demo.py", "def (")
     assert chosen()["groups"] == ALL

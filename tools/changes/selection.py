@@ -8,10 +8,10 @@ from . import lines
 from .diff import Diff
 from .graph import Graph
 
+_MANUAL = ("docs/", "examples/", "tools/manual/", "README.md", "mkdocs.yml")
+_MAY_HAVE_NO_TEST = (*_MANUAL, "benchmarks/")
 # A change anywhere else runs everything: the engine, the generator, the build, CI, and this tool.
-_UNDERSTOOD = ("src/", "tests/", "model/", "docs/", "examples/", "benchmarks/", "README.md", "mkdocs.yml")
-_IN_THE_MANUAL = ("src/", "docs/", "examples/", "README.md", "mkdocs.yml")
-_MAY_HAVE_NO_TEST = ("docs/", "examples/", "benchmarks/", "README.md", "mkdocs.yml")
+_UNDERSTOOD = (*_MAY_HAVE_NO_TEST, "src/", "tests/", "model/")
 _READERS_OF_THE_MODEL = {"generator/model.py", "src/cupola/bindings/__init__.py"}
 _REPORT = "model/REPORT.md"
 
@@ -40,7 +40,9 @@ def select(diff: Diff) -> Selection:
     except (SyntaxError, ValueError, RecursionError) as error:
         return everything(root, f"a file's imports cannot be read: {error}")
     chosen = Selection()
-    chosen.docs = any(path.startswith(_IN_THE_MANUAL) for path in diff.paths)
+    chosen.docs = any(  # its reference is made from the source, and a page may link to any file
+        path.startswith((*_MANUAL, "src/")) or not (root / path).exists() for path in diff.paths
+    )
     chosen.packages = any(path.startswith(("src/", "model/")) for path in diff.paths)
     in_model = {path for path in diff.paths if path.startswith("model/")}
     for path in sorted(
