@@ -75,8 +75,9 @@ def pack_float(value: Any, element: str) -> bytes:
     is_real = isinstance(number, numbers.Real) or ("float" in dtype and not hasattr(number, "__len__"))
     if not is_real:
         raise wrong_type(value)
-    if element_size(element) == 2 and dtype in ("uint16", "int16"):
-        raise wrong_type(value, "pass float(x) for its value, or x.tobytes() for its bits")
+    may_be_bits = dtype in ("uint16", "int16") or isinstance(value, ctypes.c_uint16 | ctypes.c_int16)
+    if element_size(element) == 2 and may_be_bits:
+        raise wrong_type(value, "pass a float for its value, or two bytes for its bits")
     try:
         if math.isinf(number) and number != float(number):  # wider than a double
             raise OverflowError
