@@ -26,6 +26,7 @@ validation:
 nav:
   - index.md
   - Getting started:
+      - installing.md
       - tutorial.md
       - moving.md
       - testing.md
@@ -71,5 +72,6 @@ nav:
       - compatibility.md
       - performance.md
       - contributing.md
+      - ci.md
       - architecture.md
       - generator.md
