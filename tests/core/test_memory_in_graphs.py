@@ -4,17 +4,19 @@ import contextlib
 
 import numpy as np
 import pytest
-from support import download, upload
+from support import ONE_THREAD, compiled, download, upload
 
 from cupola.bindings.checked import driver
 from cupola.core import (
     CUDAError,
     DeviceMemoryResource,
+    GraphMemoryResource,
     LegacyPinnedMemoryResource,
     ManagedBuffer,
     VirtualMemoryResource,
+    launch,
 )
-from cupola.core.utils import CopyOptions, copy_batch
+from cupola.core.utils import CopyOptions, StridedMemoryView, copy_batch
 
 
 @contextlib.contextmanager
@@ -78,3 +80,17 @@ def test_a_graph_keeps_the_whole_of_a_slice_that_it_copies(device, stream):
         graph.launch(stream)
         stream.sync()
         assert np.from_dlpack(target).tolist() == [6] * 4 and pool.attributes.used_mem_current == 1024
+
+
+@pytest.mark.parametrize("details", [{"dtype": "i4"}, {"itemsize": 4}])
+def test_graph_memory_that_a_kernel_got_through_a_view_is_freed_by_each_launch(device, stream, details):
+    seven = compiled("__global__ void seven(int *x) { *x = 7; }").get_kernel("seven")
+    result = upload(stream, np.zeros(1, np.int32))
+    with device.create_graph_builder().begin_building() as builder:
+        with GraphMemoryResource(device).allocate(4, stream=builder) as scratch:
+            launch(builder, ONE_THREAD, seven, StridedMemoryView.from_buffer(scratch, (1,), **details))
+            scratch.copy_to(result, stream=builder)
+        graph = builder.end_building().complete()
+    graph.launch(stream)
+    graph.launch(stream)
+    assert download(stream, result, np.int32).tolist() == [7]

@@ -65,7 +65,7 @@ def _count_error(kernel: Kernel, given: int) -> TypeError:
     return TypeError(f"{kernel.signature} takes {count} argument{'' if count == 1 else 's'}, but got {given}")
 
 
-def _explain(error: BaseException, stream: Stream, config: LaunchConfig, kernel: Kernel) -> None:
+def explain(error: BaseException, stream: Stream, config: LaunchConfig, kernel: Kernel) -> None:
     """The driver says only "invalid argument" of a launch that is too large."""
     too_large = (driver.CUresult.CUDA_ERROR_INVALID_VALUE, driver.CUresult.CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES)
     if not isinstance(error, CUDAError) or error.status not in too_large or config.grid is None:
@@ -132,7 +132,7 @@ _engine.set_hooks(
     convert_argument=_convert_argument,
     allow_shared=_allow_shared,
     count_error=_count_error,
-    launch_error=_explain,
+    launch_error=explain,
     classify_type=_classify,
     dtype_bit=_dtype_bit,
     cupy_stream=_cupy_stream,

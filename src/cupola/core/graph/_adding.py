@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ...bindings.checked import CUDAError
 from .._base.enums import GraphMemoryType
-from .._launch.launch import _explain
+from .._launch.launch import explain
+from .._memory.copies import fill_pattern
 from . import _work
 from ._support import unsigned
 
@@ -48,7 +49,7 @@ class Adds:
         try:
             node = self._add(_work.launch(place, config, kernel, args))
         except CUDAError as error:
-            _explain(error, place, config, kernel)
+            explain(error, place, config, kernel)
             raise
         try:
             _work.set_shape(node._record.address, config)
@@ -92,7 +93,7 @@ class Adds:
         `value` is a byte, or has 1, 2 or 4 bytes as `np.float32(1)` does. An address may have an owner.
         """
         place, target = self._start()[0]._contents.place(), _work.operand(dst, dst_owner, "dst")
-        work = _work.fill(place, target, _work.pattern(value), width, height, pitch)
+        work = _work.fill(place, target, fill_pattern(value), width, height, pitch)
         return cast("kinds.MemsetNode", self._add(work))
 
     def memcpy(

@@ -54,7 +54,9 @@ class Capture:
                 contents.keep((each,))
 
     def _allocates(self, value: object) -> bool:
-        """Such a buffer is not kept, since dropping it must still add its free."""
+        """Such a buffer, or a view of one, is not kept, since dropping it must still add its free."""
+        while isinstance(value, _engine.View):
+            value = value.exporting_obj
         return isinstance(value, Buffer) and value._whole()._owner is self.contents.root
 
     def add(self, stream: Stream, make: Callable[[list[Any]], Record]) -> Record:

@@ -13,7 +13,8 @@ from .._base.enums import GraphMemoryType
 from .._launch.config import LaunchConfig
 from .._launch.host import HostFunction
 from .._launch.kernel import Kernel
-from .._launch.launch import _explain
+from .._launch.launch import explain
+from .._memory.copies import fill_pattern
 from .._streams.event import Event
 from . import _views, _work
 from ._contents import Contents
@@ -110,7 +111,7 @@ class KernelNode(_Described):
         try:
             self._change(work)
         except CUDAError as error:
-            _explain(error, place, shape, kernel)
+            explain(error, place, shape, kernel)
             raise
         _work.set_hints(address, shape, is_new=False)
 
@@ -177,7 +178,7 @@ class MemsetNode(_Described):
         """Change what is given."""
         old = self._parameters()
         target = _work.operand(dst, dst_owner, "dst", self._operand("dst", int(old.dst)))
-        pattern = (old.value, old.elementSize) if value is None else _work.pattern(value)
+        pattern = (old.value, old.elementSize) if value is None else fill_pattern(value)
         extent = _or(width, old.width), _or(height, old.height), _or(pitch, old.pitch)
         self._change(_work.fill(self._place(), target, pattern, *extent))
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ...bindings._errors import failed
+from ...bindings._loader import dotted
 from ...bindings.checked import CUDAError
+from .._base.checks import InvalidValueError
 from .._base.driver import driver
 
 _FIRST_WITH_IDS = 13010
@@ -13,10 +15,6 @@ _FIRST_WITH_IDS = 13010
 
 class GraphError(CUDAError, RuntimeError):
     """The driver cannot make a graph executable, or cannot update one."""
-
-
-class InvalidValueError(CUDAError, ValueError):
-    """What the driver would refuse without a reason, or would crash on."""
 
 
 def refusal(function: str, detail: str) -> CUDAError:
@@ -46,6 +44,7 @@ def listed(query: Callable[..., Any], handle: int) -> list[list[Any]]:
 
 def driver_id(function: str, handle: int) -> int:
     if (version := driver.cuDriverGetVersion()) < _FIRST_WITH_IDS:
-        found = f"{version // 1000}.{version % 1000 // 10}"
-        raise NotImplementedError(f"the IDs of graphs and nodes need a driver for CUDA 13.1, not {found}")
+        raise NotImplementedError(
+            f"the IDs of graphs and nodes need a driver for CUDA 13.1, not {dotted(version)}"
+        )
     return int(getattr(driver, function)(handle))

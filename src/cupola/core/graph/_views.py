@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ... import _engine
 from .._base.driver import driver
 from .._base.ownership import Made, using
+from .._memory.copies import fill_pattern
 from . import _work
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class ExecutableMemsetNode(_Switchable):
     def update(self, *, dst: Buffer | int, value: Any, width: int, height: int = 1, pitch: int = 0) -> None:
         """Replace the whole fill."""
         target = _work.operand(dst, None, "dst")
-        self._change(_work.fill(self._node._place(), target, _work.pattern(value), width, height, pitch))
+        self._change(_work.fill(self._node._place(), target, fill_pattern(value), width, height, pitch))
 
 
 class ExecutableMemcpyNode(_Switchable):

@@ -20,6 +20,7 @@ from .._launch.config import LaunchConfig
 from .._launch.host import host_function
 from .._launch.kernel import Kernel
 from .._launch.launch import _allow_shared
+from .._memory import location
 from .._memory.buffer import Buffer
 from .._streams.event import Event
 from .._streams.stream import Stream
@@ -29,7 +30,6 @@ from ._support import refusal, require_type, unsigned
 _UNIFIED = 4  # CUmemorytype
 _ON_DEVICE, _ON_HOST = 1, 2  # CUmemLocationType
 _PINNED, MANAGED = 1, 2  # CUmemAllocationType
-_READ_WRITE = 3
 COOPERATIVE, CLUSTER, POLICY, PRIORITY = 2, 4, 5, 8  # CUlaunchAttributeID
 _POLICIES = ("DEFAULT", "SPREAD", "LOAD_BALANCING")
 
@@ -97,25 +97,6 @@ def address_of(given: Any, name: str) -> int:
         wanted = "an address" if name == "dptr" else "a Buffer or an address"
         raise TypeError(f"{name} is {wanted}, not {type(given).__name__}")
     return unsigned(given, name)
-
-
-def pattern(value: Any) -> tuple[int, int]:
-    """A fill's value, and its size in bytes."""
-    if isinstance(value, int):
-        if not 0 <= value < 256:
-            raise OverflowError(
-                f"an int fills bytes, so it must be 0 to 255, not {value}; pass a NumPy scalar"
-            )
-        return operator.index(value), 1
-    try:
-        data = bytes(memoryview(value))
-    except TypeError:
-        raise TypeError(
-            f"value is a byte or a value like np.float32(1), not {type(value).__name__}"
-        ) from None
-    if len(data) not in (1, 2, 4):
-        raise ValueError(f"a fill pattern has 1, 2 or 4 bytes, not {len(data)}")
-    return int.from_bytes(data, "little"), len(data)
 
 
 def fill(place: Stream, target: Operand, value: tuple[int, int], width: Any, height: Any, pitch: Any) -> Work:
@@ -208,11 +189,9 @@ def allocation(size: Any, device: Any, memory_type: Any, peers: Iterable[Any] | 
     made.poolProps.allocType = MANAGED if memory_type == GraphMemoryType.MANAGED else _PINNED
     made.poolProps.location.type = _ON_HOST if on_host else _ON_DEVICE
     made.poolProps.location.id = 0 if on_host else backrefs.device(device).device_id
-    grants = []
-    for peer in peers or ():
-        grants.append(grant := driver.CUmemAccessDesc())
-        grant.location.type, grant.location.id = _ON_DEVICE, backrefs.device(peer).device_id
-        grant.flags = _READ_WRITE
+    grants = [
+        location.grant(location.place("DEVICE", backrefs.device(peer).device_id)) for peer in peers or ()
+    ]
     made.accessDescs, made.accessDescCount = grants, len(grants)
     return work
 
