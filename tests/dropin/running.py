@@ -1,18 +1,9 @@
 """Starts Python and the command as a user's shell would."""
 
 import os
-import pathlib
 import subprocess
 import sys
 import textwrap
-
-import pytest
-
-ROOT = pathlib.Path(__file__).parents[2]
-LINE_12 = pathlib.Path(os.environ.get("CUPOLA_TEST_LINE_12") or ROOT / ".venv" / "line12")
-needs_line_12 = pytest.mark.skipif(
-    not LINE_12.is_dir(), reason="needs the CUDA 12 wheels, which `make test` installs"
-)
 
 
 def start(*command, check=True, cwd=None, path=(), stdin=None, **environment):

@@ -4,7 +4,8 @@ import json
 import pathlib
 
 import pytest
-from dropin.running import ROOT, cupola_run
+from dropin.running import cupola_run
+from support import ROOT
 
 from cupola import dropin
 

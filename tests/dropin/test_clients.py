@@ -9,8 +9,8 @@ import textwrap
 
 import numpy as np
 import pytest
-from dropin.running import LINE_12, ROOT, cupola_run, needs_line_12
-from support import ONE_THREAD, download, upload
+from dropin.running import cupola_run
+from support import LINE_12, ONE_THREAD, ROOT, download, upload
 
 from cupola.bindings.checked import driver
 from cupola.core import Program, launch
@@ -86,8 +86,7 @@ def test_pytorch_shares_its_graphs_with_the_runtime():
     cupola_run("-c", TORCH + ONLY_OURS)
 
 
-@pytest.mark.line(12)
-@needs_line_12
+@pytest.mark.usefixtures("line_12")
 def test_a_runtime_function_that_libcudart_lacks_gives_the_status_that_pytorch_probes_for():
     code = """
         import pytest

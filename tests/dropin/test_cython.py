@@ -9,7 +9,8 @@ import sysconfig
 import cuda.bindings
 import pytest
 from dropin import everything
-from dropin.running import LINE_12, cupola_run, needs_line_12, python, start
+from dropin.running import cupola_run, python, start
+from support import LINE_12
 
 from cupola import dropin
 from cupola.pathfinder import _line, find_nvidia_header_directory
@@ -152,8 +153,10 @@ CAPSULES = """
 """
 
 
-@pytest.mark.parametrize("line", [pytest.param(12, marks=needs_line_12), 13])
-def test_every_capsule_of_upstream_is_there_under_the_same_name(line):
+@pytest.mark.parametrize("line", [12, 13])
+def test_every_capsule_of_upstream_is_there_under_the_same_name(line, request):
+    if line == 12:
+        request.getfixturevalue("line_12")
     done = python("-c", CAPSULES, *everything.LIBRARIES, path=[LINE_12] * (line == 12), CUPOLA_CUDA=line)
     ours, theirs = json.loads(done.stdout)
     assert len(theirs) > 1200 and ("CUctxCreateParams" in theirs["driver.cuCtxCreate"]) == (line == 13)

@@ -6,7 +6,8 @@ import shutil
 import venv
 
 import pytest
-from dropin.running import ROOT, start
+from dropin.running import start
+from support import ROOT
 
 import cupola
 from cupola.cli import main

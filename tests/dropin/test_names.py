@@ -7,7 +7,8 @@ import cuda.bindings
 import cuda.core
 import cuda.pathfinder
 import pytest
-from dropin.running import LINE_12, needs_line_12, python
+from dropin.running import python
+from support import LINE_12
 
 from cupola import dropin
 from cupola.bindings import driver
@@ -46,8 +47,7 @@ def test_installing_after_upstream_was_imported_fails_and_changes_nothing():
     assert sys.meta_path == before and not dropin.is_installed()
 
 
-@pytest.mark.line(12)
-@needs_line_12
+@pytest.mark.usefixtures("line_12")
 def test_it_follows_the_pth_file_of_upstream_12_and_wins_over_its_old_modules():
     code = """
         import site, sys
