@@ -136,8 +136,8 @@ class Graph(Made, _engine.Graph):
     def _hand_over(self) -> None:
         """Keeps what the graph uses until the launches so far have finished.
 
-        An upload is ordered after them, whatever their streams. A user object would tell of that too, but
-        makes every launch cost the driver twice as much.
+        An upload is ordered after them, whatever their streams. docs/architecture.md says why this is not
+        done with a user object.
         """
         if not (self._launches or self._is_exposed):
             return
