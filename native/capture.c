@@ -65,13 +65,15 @@ static bool is_number(PyObject *value) {
     return category == IS_INTEGER || category == IS_FLOAT;
 }
 
-static void add_item(Kept *self, PyObject *value, bool to_hold) {
-    /* Unlike hold(), this also takes one that has been closed but not yet released. */
-    bool is_held = to_hold && add_hold((Resource *)value);
+/* Unlike hold(), this also takes a resource that has been closed but not yet released. */
+static int add_item(Kept *self, PyObject *value, bool to_hold) {
+    if (to_hold && !add_hold((Resource *)value))
+        return raise_closed((Resource *)value);
     Py_ssize_t at = Py_SIZE(self);
     self->items[at].object = Py_NewRef(value);
-    self->items[at].is_held = is_held;
+    self->items[at].is_held = to_hold;
     Py_SET_SIZE(self, at + 1);
+    return 0;
 }
 
 /* Closing graph memory is what puts its free into a graph, so that is never held. */
@@ -90,10 +92,10 @@ Kept *make_kept(PyObject *kernel, PyObject *const *values, Py_ssize_t count) {
     self->since = 0;
     if (kernel)
         add_item(self, kernel, false);
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (!is_number(values[i]))
-            add_item(self, values[i], needs_hold(values[i]));
     PyObject_GC_Track(self);
+    for (Py_ssize_t i = 0; self && i < count; i++)
+        if (!is_number(values[i]) && add_item(self, values[i], needs_hold(values[i])) < 0)
+            Py_CLEAR(self);
     return self;
 }
 
