@@ -77,6 +77,7 @@ class Memory:
         # Re-entrant, because the garbage collector may run a finalizer that frees while the lock is held.
         self._lock = threading.RLock()
         self._starts: list[int] = []
+        self._changes = 0
         self._live: dict[int, Allocation] = {}
         self._bounds: tuple[Array, Array, list[object]] | None = None
         self._quarantine: deque[Allocation] = deque()
@@ -116,7 +117,8 @@ class Memory:
         with self._lock:
             if self._live.get(allocation.address) is not allocation:
                 raise ValueError(f"cannot free the {allocation}: it is not live")
-            del self._starts[bisect.bisect_left(self._starts, allocation.address)]
+            del self._starts[self._count_up_to(allocation.address) - 1]
+            self._changes += 1
             del self._live[allocation.address]
             self._bounds = None
             self.used -= allocation.size
@@ -168,14 +170,23 @@ class Memory:
         null = "this looks like a null pointer; it is " if address < 1 << 16 else ""
         return f"{null}{relative(address - near.address, near.size)} the {near}"
 
+    def _count_up_to(self, address: int) -> int:
+        """A finalizer may run on this very thread as the search returns, and free something."""
+        while True:
+            changes = self._changes
+            count = bisect.bisect_right(self._starts, address)
+            if changes == self._changes:
+                return count
+
     def _at_or_before(self, address: int) -> Allocation | None:
-        index = bisect.bisect_right(self._starts, address)
+        index = self._count_up_to(address)
         return self._live[self._starts[index - 1]] if index else None
 
     def _insert(self, allocation: Allocation) -> Allocation:
         with self._lock:
             self._live[allocation.address] = allocation
             bisect.insort(self._starts, allocation.address)
+            self._changes += 1
             self._bounds = None
             self.used += allocation.size
         return allocation
