@@ -4,6 +4,7 @@
 MAX_TEXT_BYTES = 64 << 20
 MAX_NESTING = 64  # of braces, of parentheses and of loops
 MAX_TOKEN_LENGTH = 1 << 16
+MAX_TABLE_TARGETS = 1 << 16  # in one function, counting a table again for each branch that uses it
 MAX_VARIABLE_BYTES = 1 << 34
 MAX_ALIGNMENT = 1 << 16
 MAX_PARAM_BYTES = 32764

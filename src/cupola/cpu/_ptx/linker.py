@@ -7,7 +7,7 @@ from .decoder import Decoder, Registers
 from .errors import PTXError, UnsupportedError
 from .flow import arrange
 from .instructions import decode
-from .limits import MAX_LOCAL_BYTES, MAX_SHARED_BYTES, RECURSION_STACK_BYTES
+from .limits import MAX_LOCAL_BYTES, MAX_SHARED_BYTES, MAX_TABLE_TARGETS, RECURSION_STACK_BYTES
 from .program import SHARED_START, Block, Control, Image, Jump, Leave, Program, Reader, Routine, Step
 from .state import FRAME_ALIGNMENT, Group
 from .syntax import Address, Function, Name, Operand, Pointer, Several, Variable, align_up
@@ -23,10 +23,14 @@ def lay_out(image: Image, entry: Function) -> Program:
     """The part of linking that cannot fail, which is enough to describe the kernel."""
     functions: dict[Function, None] = {}
     variables: dict[Variable, None] = {}
-    pending: list[Function | Variable] = [entry]
+    pending: list[Function | Variable | None] = [entry]
+    calls_pointers = False
     while pending:
         item = pending.pop()
-        if isinstance(item, Variable):
+        if item is None:
+            pending += [] if calls_pointers else _address_taken(image)
+            calls_pointers = True
+        elif isinstance(item, Variable):
             if item not in variables:
                 variables[item] = None
                 names = [each.target.text for each in item.initial.values() if isinstance(each, Pointer)]
@@ -81,14 +85,14 @@ def _names(operands: tuple[Operand, ...]) -> Iterator[str]:
             yield from _names(operand.items)
 
 
-def _mentions(image: Image, function: Function) -> Iterator[Function | Variable]:
+def _mentions(image: Image, function: Function) -> Iterator[Function | Variable | None]:
+    """None stands for every function whose address is taken: another kernel may have made the pointer."""
     for instruction in function.body or ():
         for name in _names(instruction.operands):
             if found := instruction.scope.variable(name) or image.unit.functions.get(name):
                 yield found
         if _is_indirect_call(image, instruction.opcode, instruction.operands):
-            # The pointer may have been made by another kernel, so any function might be its target.
-            yield from _address_taken(image)
+            yield None
 
 
 def _is_indirect_call(image: Image, opcode: str, operands: tuple[Operand, ...]) -> bool:
@@ -112,15 +116,16 @@ def _address_taken(image: Image) -> list[Function]:
 
 def _deepest_stack(program: Program) -> int:
     """Raises CycleError if a function might call itself."""
-    known = set(program.functions) - {program.entry}
-    callees = {
-        function: {each for each in _mentions(program.image, function) if isinstance(each, Function)} & known
-        for function in program.functions
+    known: set[Function | None] = {None, *program.functions} - {program.entry}
+    callees: dict[Function | None, set[Function | None]] = {
+        function: known.intersection(_mentions(program.image, function)) for function in program.functions
     }
-    depth: dict[Function, int] = {}
+    if any(None in each for each in callees.values()):
+        callees[None] = known.intersection(_address_taken(program.image))
+    depth: dict[Function | None, int] = {}
     for function in graphlib.TopologicalSorter(callees).static_order():
         below = max((depth[callee] for callee in callees[function]), default=0)
-        depth[function] = align_up(function.frame_bytes, FRAME_ALIGNMENT) + below
+        depth[function] = below + (align_up(function.frame_bytes, FRAME_ALIGNMENT) if function else 0)
     return max(depth.values())
 
 
@@ -133,7 +138,7 @@ def _routine(program: Program, function: Function) -> Routine:
     registers = Registers(routine)
     body = function.body or []
     decoded: list[tuple[Step | Control, Reader | None]] = []
-    starts = {0, len(body)}
+    starts, table_targets = {0, len(body)}, 0
     for number, instruction in enumerate(body):
         decoder = Decoder(program, registers, instruction)
         action = decode(decoder)
@@ -142,6 +147,11 @@ def _routine(program: Program, function: Function) -> Routine:
             starts.add(number + 1)
         if isinstance(action, Jump):
             starts.update(action.targets)
+            table_targets += len(action.targets) if action.index else 0
+            if table_targets > MAX_TABLE_TARGETS:
+                raise PTXError(
+                    instruction.line, f"{function.name} has more branch targets than {MAX_TABLE_TARGETS}"
+                )
 
     block_at = {start: index for index, start in enumerate(sorted(starts))}
     blocks = [Block(next=index + 1) for index in range(len(starts) - 1)] + [Block(control=Leave(False))]

@@ -234,6 +234,8 @@ class _Parser(Tokens):
             values = [self.natural()] if self.token[:1].isdigit() else []
             while self.accept(","):
                 values.append(self.natural())
+            if len(values) > 3:
+                raise self.error(f"{directive} has more numbers than 3")
             function.directives[directive] = tuple(values)
 
         earlier = self.unit.functions.setdefault(function.name, function)
