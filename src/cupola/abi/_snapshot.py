@@ -58,8 +58,11 @@ def _validate(value: Any, shape: Any, where: str) -> None:
     if type(value) not in allowed:
         wanted = " or ".join(sorted(_JSON_NAMES[kind] for kind in allowed))
         raise ValueError(f"{where or 'the top level'} is {_JSON_NAMES[type(value)]}, not {wanted}")
-    if isinstance(shape, dict):
+    if isinstance(value, str):
+        value.encode()  # JSON can spell half a surrogate pair, which no report could print
+    elif isinstance(shape, dict):
         for key, item in value.items():
+            _validate(key, str, where)
             inner = f"{where}/{key[:80]}"
             if key not in shape and str not in shape:
                 raise ValueError(f"{inner} is not a key of the format")
