@@ -8,7 +8,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import download, run_python, upload
+from support import compiled, download, run_python, upload
 
 from cupola.core import HOST_COPY_FN, LegacyPinnedMemoryResource, host_launch, pack_host_copy_args
 
@@ -134,6 +134,12 @@ def test_an_unsafe_host_copy_is_refused(arguments, error):
 def test_a_host_copy_refuses_device_memory(stream):
     with pytest.raises(ValueError, match="host can use"):
         pack_host_copy_args(ARRAY, upload(stream, ARRAY), 8)
+
+
+def test_a_host_copy_refuses_a_variable_on_the_device(device):
+    variable = compiled("__device__ int count; __global__ void bump() { count++; }").get_variable("count")
+    with pytest.raises(ValueError, match="host can use"):
+        pack_host_copy_args(bytearray(2), variable[:2], 2)
 
 
 def test_host_functions_do_not_deadlock_with_threads_that_call_the_driver(device):

@@ -10,7 +10,7 @@ from support import ONE_THREAD, compiled, download, upload
 
 from cupola.bindings import nvfatbin, nvjitlink, nvvm
 from cupola.bindings.checked import driver, nvrtc
-from cupola.core import CUDAError, Linker, NVRTCError, ObjectCode, Program, launch
+from cupola.core import CUDAError, Kernel, Linker, NVRTCError, ObjectCode, Program, launch
 from cupola.core._compile import library, link_backends
 from cupola.core.utils import InMemoryProgramCache
 
@@ -291,3 +291,9 @@ def test_a_cubin_for_another_gpu_runs_by_the_ptx_that_it_carries(stream):
     for target in "cubin", "ltoir":
         parts = [Program(source, "c++", options).compile(target) for source in sources]
         assert result(stream, Linker(*parts, options={"arch": 75}).link("cubin")) == 9
+
+
+def test_a_kernel_from_a_handle_names_a_wrong_owner(device):
+    kernel = compiled("__global__ void nothing() {}").get_kernel("nothing")
+    with pytest.raises(TypeError, match="ObjectCode or None, not str"):
+        Kernel.from_handle(kernel.handle, "nothing")

@@ -1,7 +1,5 @@
 """Compiled code, loaded into the driver."""
 
-import os
-import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -12,7 +10,7 @@ from ...bindings.checked import CUDAError
 from ...pathfinder import DynamicLibNotFoundError
 from .._base import backrefs
 from .._base.driver import current_context, driver, initialize
-from .._base.errors import warn_unreleased
+from .._base.ownership import release_with
 from . import ptx
 
 _LOG_BYTES = 1 << 14
@@ -31,8 +29,7 @@ class Library:
             if not is_foreign or not fallback or not ptx.is_whole(assembly := fallback()):
                 raise
             self.handle = _load_ptx(ptx.units(assembly))
-        self._unloading = weakref.finalize(self, _unload, self.handle, os.getpid())
-        self._unloading.atexit = False
+        self._unloading = release_with(self, "library", _unload, self.handle)
 
     def give_away(self) -> Any:
         """The handle, for a caller who may unload it, as Numba does. A second unload could crash."""
@@ -99,9 +96,5 @@ def add_jit_log(error: CUDAError, image: bytes) -> None:
         error.args = (f"{error}\n{error.log}",)
 
 
-def _unload(handle: Any, process: int) -> None:
-    if process == os.getpid():
-        try:
-            driver.cuLibraryUnload(handle)
-        except CUDAError as error:
-            warn_unreleased("library", error)
+def _unload(handle: Any) -> None:
+    driver.cuLibraryUnload(handle)  # named only now, since binding it would delay a process's first kernel

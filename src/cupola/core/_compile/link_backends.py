@@ -1,7 +1,6 @@
 """One link, by nvJitLink or by the driver. Each is used once: neither library can link twice."""
 
 import ctypes
-import os
 import re
 import warnings
 import weakref
@@ -14,7 +13,7 @@ from ...bindings.checked import CUDAError
 from ...pathfinder import DynamicLibNotFoundError
 from .._base import backrefs
 from .._base.driver import current_context, driver, entered, primary_context
-from .._base.errors import warn_unreleased
+from .._base.ownership import release_with
 from . import flags, ptx
 from .linker_options import NVJITLINK, LinkerOptions, nvjitlink_flags
 
@@ -113,7 +112,7 @@ class DriverLink:
         keys = [driver.CUjit_option[f"CU_JIT_{key}"] for key in settings]
         self._context = current_context() or primary_context(backrefs.device().device_id)
         self.handle = self._call(driver.cuLinkCreate, len(keys), keys, tuple(settings.values()))
-        weakref.finalize(self, _destroy, self.handle, os.getpid()).atexit = False
+        release_with(self, "link", driver.cuLinkDestroy, self.handle)
         for each in inputs:
             if each.code_type == "ltoir":
                 raise ValueError("linking LTO-IR needs nvJitLink; `cupola doctor` tells how to install it")
@@ -158,14 +157,6 @@ def _driver_settings(options: LinkerOptions) -> dict[str, Any]:
         else:
             raise ValueError(f"the option {name} needs nvJitLink; `cupola doctor` tells how to install it")
     return settings
-
-
-def _destroy(handle: Any, process: int) -> None:
-    if process == os.getpid():
-        try:
-            driver.cuLinkDestroy(handle)
-        except CUDAError as error:
-            warn_unreleased("link", error)
 
 
 def assemble(units: list[bytes]) -> bytes:

@@ -126,7 +126,10 @@ class ObjectCode(Made):
         if not isinstance(name, str | bytes):
             raise TypeError(f"a variable's name is a str, not {type(name).__name__}")
         address, size = backrefs.module("_compile.variables").locate(self, os.fsdecode(name))
-        return Buffer.from_handle(address, size, owner=self)
+        variable = Buffer.from_handle(address, size, owner=self)
+        if not variable.is_host_accessible:
+            variable._device = variable.device_id  # for pack_host_copy_args(), which cannot ask the driver
+        return variable
 
     def _find(self, name: str) -> str:
         if name in self._entries:

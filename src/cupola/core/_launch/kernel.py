@@ -90,6 +90,8 @@ class Kernel(Made, _engine.Kernel):
     @staticmethod
     def from_handle(handle: Any, mod: ObjectCode | None = None) -> Kernel:
         """Wrap a CUkernel that something else loaded. `mod`, if given, is kept alive."""
+        if mod is not None and not hasattr(type(mod), "_library"):
+            raise TypeError(f"mod must be an ObjectCode or None, not {type(mod).__name__}")
         initialize()
         is_its_code = mod is None or driver.cuKernelGetLibrary(handle) == mod._library.handle
         if not is_its_code:

@@ -89,7 +89,7 @@ def explain(error: BaseException, stream: Stream, config: LaunchConfig, kernel: 
             return
 
 
-def _allow_shared(kernel: Kernel, size: int, device: int) -> int:
+def allow_shared(kernel: Kernel, size: int, device: int) -> int:
     """Lifts the kernel's limit on dynamic shared memory if `size` needs that, and returns the limit."""
     attributes = kernel.attributes[device]
     limit = int(attributes.max_dynamic_shared_size_bytes)
@@ -130,7 +130,7 @@ def _cupy_stream(device: int) -> Any:
 
 _engine.set_hooks(
     convert_argument=_convert_argument,
-    allow_shared=_allow_shared,
+    allow_shared=allow_shared,
     count_error=_count_error,
     launch_error=explain,
     classify_type=_classify,

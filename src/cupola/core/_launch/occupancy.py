@@ -11,7 +11,7 @@ from .._base.ownership import using
 from .._streams.stream import as_stream
 from .config import LaunchConfig
 from .kernel import Kernel
-from .launch import _allow_shared
+from .launch import allow_shared
 
 _ALL = 2**31 - 1  # of the shared memory
 _WARP = 32
@@ -42,7 +42,7 @@ class KernelOccupancy:
     def _function(self, shared: int) -> Iterator[Any]:
         device = backrefs.device().device_id
         with entered(current_context() or primary_context(device)):
-            _allow_shared(self._kernel, shared, device)
+            allow_shared(self._kernel, shared, device)
             yield driver.cuKernelGetFunction(self._kernel._address)
 
     def max_active_blocks_per_multiprocessor(self, block_size: int, dynamic_shared_memory_size: int) -> int:

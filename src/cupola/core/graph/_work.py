@@ -19,7 +19,7 @@ from .._base.enums import GraphMemoryType
 from .._launch.config import LaunchConfig
 from .._launch.host import host_function
 from .._launch.kernel import Kernel
-from .._launch.launch import _allow_shared
+from .._launch.launch import allow_shared
 from .._memory import location
 from .._memory.buffer import Buffer
 from .._streams.event import Event
@@ -154,7 +154,7 @@ def reshaped(place: Stream, old: Any, config: LaunchConfig, kernel: Kernel) -> W
     made.blockDimX, made.blockDimY, made.blockDimZ = config.block
     made.sharedMemBytes = config.shmem_size
     if config.shmem_size:
-        _allow_shared(kernel, config.shmem_size, place._device)
+        allow_shared(kernel, config.shmem_size, place._device)
     return work
 
 
