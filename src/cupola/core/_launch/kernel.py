@@ -44,6 +44,8 @@ _FLAG_ATTRIBUTES = (
 
 
 class ParamInfo(NamedTuple):
+    """Where an argument lies among a kernel's parameters, in bytes."""
+
     offset: int
     size: int
 

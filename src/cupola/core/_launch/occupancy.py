@@ -18,6 +18,8 @@ _WARP = 32
 
 
 class MaxPotentialBlockSizeOccupancyResult(NamedTuple):
+    """The block size that keeps most threads resident, and how many such blocks fill the device."""
+
     min_grid_size: int
     max_block_size: int
 

@@ -67,6 +67,7 @@ class AdjacencySetProxy(MutableSet["GraphNode"]):
         return len(self._edges())
 
     def add(self, value: GraphNode) -> None:
+        """Add an edge with this node, unless there is one."""
         self.update([value])
 
     def update(self, *others: Iterable[GraphNode]) -> None:
@@ -79,9 +80,11 @@ class AdjacencySetProxy(MutableSet["GraphNode"]):
         )
 
     def discard(self, value: object) -> None:
+        """Remove the edge with this node, if there is one."""
         self._remove(self._members([value]))
 
     def clear(self) -> None:
+        """Remove all these edges."""
         self._remove(self._edges())
 
     def __ior__(self, it: AbstractSet[Any]) -> Self:  # type: ignore[misc]
