@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from .... import __version__
 from ....pathfinder import DynamicLibNotFoundError
 from ....pathfinder._libraries import find_file
 from ..._base import backrefs
@@ -17,6 +16,9 @@ from ..._base.options import as_options
 from .. import flags, text
 from ..options import ProgramOptions, extra_modules, nvrtc_flags, nvvm_flags
 from ..program import TARGETS, as_expressions, language
+
+# Not Cupola's version, so that entries outlive an upgrade. Raise it only if stored results would be wrong.
+_EDITION = 1
 
 _WRITE_FILES = ("create_pch", "time", "fdevice_time_trace")
 _READ_FILES = {
@@ -43,8 +45,8 @@ _first_identity = cache(_identity)
 def tool(name: str) -> str:
     """Tells one build of a compiler from any other, without loading it. Patch releases share a version."""
     if name != "driver":
-        return f"{__version__} {_first_identity(name)}"
-    known = f"{__version__} {driver.cuDriverGetVersion()} {backrefs.device().name}"
+        return f"{_EDITION} {_first_identity(name)}"
+    known = f"{_EDITION} {driver.cuDriverGetVersion()} {backrefs.device().name}"
     with suppress(DynamicLibNotFoundError):
         known += _first_identity("cuda")
     return known
