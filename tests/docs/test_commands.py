@@ -27,7 +27,9 @@ def parsers():
 
 @functools.cache
 def variables():
-    return {name for path in ROOT.glob("src/**/*.py") for name in re.findall(r"CUPOLA_\w+", path.read_text())}
+    """Those that Cupola or its tests read."""
+    paths = {*ROOT.glob("src/**/*.py"), *ROOT.glob("tests/**/*.py")} - {Path(__file__)}
+    return {name for path in paths for name in re.findall(r"CUPOLA_\w+", path.read_text())}
 
 
 def commands(page):
@@ -38,7 +40,7 @@ def commands(page):
             yield from filter(str.strip, lines)
         elif sample.language == "console":
             yield from (line[2:] for line in lines if line.startswith("$ "))
-    quoted = re.findall(r"`((?:cupola|make|pytest|python -m) [^`]+)`", page.read_text())
+    quoted = re.findall(r"`((?:\w+=\w+ )*(?:cupola|make|pytest|python -m) [^`]+)`", page.read_text())
     yield from (each for each in quoted if not re.fullmatch(r"cupola \w+ \d+", each))  # a format's magic line
 
 
