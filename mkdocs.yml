@@ -40,6 +40,7 @@ nav:
       - views.md
       - graphs.md
       - sharing.md
+      - threads.md
       - textures.md
       - hopper.md
       - system.md
