@@ -14,6 +14,9 @@ from typing import NamedTuple
 from ...bindings._memory_file import memory_file
 from . import probe, text
 
+MAX_BYTES = 256 << 20
+MAX_TESTERS = 64  # __has_include and the macros that wrap it
+MAX_TESTED_PATHS = 1 << 18  # operands of __has_include, times the folders that might have asked
 FORWARDER = "// Cupola forwards this header"
 _END = b"__nv_name_map"  # NVRTC includes this last
 _IN_MEMORY = {"__nv_nvrtc_builtin_header.h", _END.decode(), probe.HEADER}
@@ -23,15 +26,16 @@ _MOVE = re.compile(rb'\nL \d+ "(.*)" ([12])(?=\n)')
 _NOT_SOURCE = re.compile(rb"\n[^NS\n].*")
 _EXPANDED = re.compile(rb'\nX\s*(?:#|%:)\s*include(?:_next)?\s*("[^"\n]*"|<[^>\n]*>)')
 # Strings are matched so that nothing in them is taken for a comment. One leading class makes this quick.
+# One that has no end matches too, since looking for its end again and again would take quadratic time.
 _COMMENT_OR_STRING = re.compile(
-    rb"""[/"'](?: (?<=/) (?: /.* | \*(?s:.*?)\*/ )
-                | (?<=R") ([^\s()]{0,16}) \( (?s:.*?) \) \1 "
-                | (?<=") (?:\\.|[^"\\\n])*+ "
+    rb"""[/"'](?: (?<=/) (?: /.* | \*(?s:.*?)(?:\*/|(?P<endless>\Z)) )
+                | (?<=R") ([^\s()]{0,16}) \( (?s:.*?) (?: \) \2 " | \Z )
+                | (?<=") (?:\\.|[^"\\\n])*+ "?
                 | (?<=') (?:\\.|[^'\\\n]) ' )""",
     re.VERBOSE,
 )
 _DIRECTIVE = rb"\n[^\S\n]*+(?:#|%:)[^\S\n]*+"
-_LITERAL = rb'("[^"\n]*"|<[^>\n]*>)'
+_LITERAL = rb'("[^"\n]*"|<[^<>\n]*>)'
 _INCLUDE = re.compile(_DIRECTIVE + rb"include(?:_next)?\b[^\S\n]*" + _LITERAL + b"?")
 _DEFINE = re.compile(_DIRECTIVE + rb"define\s+(\w+)(?:\(([^)\n]*)\))?(.*)")
 _SKIPPED_LINE = re.compile(rb"\n\x01(?!\s*(?:#|%:)\s*elif).*")  # an #elif is evaluated, yet listed as skipped
@@ -72,6 +76,8 @@ def values(flags: list[str], flag: str) -> list[str]:
 
 
 def read(file: int, name: str, flags: list[str]) -> Reading:
+    if os.fstat(file).st_size > MAX_BYTES:
+        return Reading({}, set(), set(), [], is_exact=False)
     with open(file, "rb", closefd=False) as opened:
         listing = opened.read()
     files: dict[str, list[bytes]] = {}
@@ -90,19 +96,21 @@ def read(file: int, name: str, flags: list[str]) -> Reading:
         is_exact &= written.count(b"") <= len(expanded)
         includes.update(_lookup(each, [path] * looks_beside) for each in (*written, *expanded) if each)
     whole = b"".join(code).replace(_SKIPPED, b"")
-    tested = _tested(whole)
+    tested, askers = _tested(whole), list({os.path.dirname(each): each for each in (name, *files)}.values())
+    if tested and len(tested := list(set(tested))) * len(askers) > MAX_TESTED_PATHS:
+        tested = None
     bundled = [each + below for each in values(flags, "--use-bundled-headers") for below in ("", "/cccl")]
     return Reading(
         files,
         {each for each in includes if each.name not in _IN_MEMORY},
-        {_lookup(each, [name, *files]) for each in tested or ()},
+        {_lookup(each, askers) for each in tested or ()},
         [*values(flags, "--include-path"), *bundled],
         is_exact and tested is not None and not _VOLATILE.search(whole) and not _EMBED.search(whole),
     )
 
 
 def _unless_comment(match: re.Match[bytes]) -> bytes:
-    return b" " if match[0].startswith(b"/") else match[0]
+    return b" " if match[0].startswith(b"/") and match["endless"] is None else match[0]
 
 
 def _lookup(literal: bytes, includers: list[str]) -> Lookup:
@@ -133,6 +141,8 @@ def _tested(code: bytes) -> list[bytes] | None:
     testers = {b"__has_include", b"__has_include_next"}
     pending = list(testers)
     while pending:  # follows wrappers, such as: #define HAS(x) __has_include(x)
+        if len(testers) > MAX_TESTERS:
+            return None
         tester = pending.pop()
         for macro, parameter, body in macros:
             if tester in body and tester in re.findall(rb"\w+", body):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 MAX_LENGTH = 16384  # of a symbol, and of the spelling of any one type in it
 MAX_DEPTH = 64
+MAX_TYPES = 4 * MAX_LENGTH  # each mention of a pack counts for all its types
 
 _BUILTINS = {
     "v": "void", "b": "bool", "c": "char", "a": "signed char", "h": "unsigned char", "w": "wchar_t",
@@ -34,6 +35,7 @@ class CppType(NamedTuple):
     qualifiers: str = ""
     inner: "CppType | None" = None
     items: "tuple[CppType, ...]" = ()  # a function's parameters, a pack's types, or template arguments
+    depth: int = 0  # of the types inside it, which a symbol can pile up by referring to its earlier ones
 
     @property
     def spelling(self) -> str:
@@ -69,6 +71,13 @@ def demangle(symbol: str) -> Function | None:
         return None
 
 
+def _compound(kind: str, name: str, inner: CppType | None = None, items: tuple[CppType, ...] = ()) -> CppType:
+    depth = 1 + max((each.depth for each in ((inner,) if inner else items)), default=0)
+    if depth > MAX_DEPTH or len(name) > MAX_LENGTH:
+        raise _Unreadable
+    return CppType(kind, name, "", inner, items, depth)
+
+
 def _joined(types: tuple[CppType, ...]) -> str:
     if sum(len(item.name) + 2 for item in types) > MAX_LENGTH:
         raise _Unreadable
@@ -86,12 +95,12 @@ def _flattened(types: list[CppType]) -> tuple[CppType, ...]:
 
 def _pointer(to: CppType, sign: str) -> CppType:
     if to.kind == "pack":
-        return to._replace(items=tuple(_pointer(item, sign) for item in to.items))
+        return _compound("pack", "", items=tuple(_pointer(item, sign) for item in to.items))
     if to.kind in ("array", "function"):
         name = re.sub(r" ?(?=[\[(])", f" ({sign})", to.spelling, count=1)
     else:
         name = to.spelling + (sign if to.spelling.endswith("*") else f" {sign}")
-    return CppType("pointer", name, inner=to)
+    return _compound("pointer", name, inner=to)
 
 
 def _qualified(plain: CppType, qualifiers: str) -> CppType:
@@ -104,7 +113,7 @@ class _Reader:
     def __init__(self, symbol: str) -> None:
         self._text = symbol
         self._at = 2
-        self._depth = 0
+        self._depth = self._types = 0
         self._seen: list[CppType] = []  # what S_, S0_, ... refer back to
         self._template_arguments: tuple[CppType, ...] = ()  # what T_, T0_, ... refer to
 
@@ -165,7 +174,7 @@ class _Reader:
             is_template, is_new = False, True
             if name is not None and self._take("I"):
                 arguments = self._arguments()
-                name = CppType(
+                name = _compound(
                     "value", f"{name.name}<{_joined(_flattened(arguments))}>", items=tuple(arguments)
                 )
                 is_template = True
@@ -193,6 +202,9 @@ class _Reader:
             raise _Unreadable
         made = self._read_type()
         self._depth -= 1
+        self._types += len(made.items) if made.kind == "pack" else 1
+        if self._types > MAX_TYPES:
+            raise _Unreadable
         return made
 
     def _read_type(self) -> CppType:
@@ -207,12 +219,12 @@ class _Reader:
         if self._take("A"):
             length, element = self._match(_INDEX)[1], self._type()
             name = re.sub(r"(?=\[)|$", f"[{length}]", element.spelling, count=1)
-            return self._remember(CppType("array", name, inner=element))
+            return self._remember(_compound("array", name, inner=element))
         if self._take("F"):
             self._take("Y")  # extern "C"
             result, parameters = self._type(), self._parameters(self._arguments())
             name = f"{result.spelling} ({_joined(parameters)})"
-            return self._remember(CppType("function", name, items=parameters))
+            return self._remember(_compound("function", name, items=parameters))
         if self._take("Do"):  # noexcept
             return self._type()
         if self._take("Dp"):
@@ -224,7 +236,7 @@ class _Reader:
             self._match(_END)
             return known
         if self._take("J"):
-            return CppType("pack", "", items=_flattened(self._arguments()))
+            return _compound("pack", "", items=_flattened(self._arguments()))
         if self._take("L"):
             of, number = self._type(), self._match(_LITERAL)[1].replace("n", "-")
             return CppType(

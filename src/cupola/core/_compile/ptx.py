@@ -7,16 +7,18 @@ import re
 
 from ...bindings._loader import dotted
 from ...bindings.utils import get_minimal_required_cuda_ver_from_ptx_ver, get_ptx_ver
-from .images import Symbol
+from .images import Symbol, check_ptx_size
 
 MISSING = b"// an input that has no PTX"
 
 _NOISE = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _ENTRY = re.compile(r"\.entry\s+([\w$%]+)\s*(?:\(([^()]*)\))?")
 _SCALAR = re.compile(r"\.([usfb](?:8|16|32|64))\b")
-_DEFINITION = r"""(?x) \. (?<![\w.]\.) (?: (visible|weak|extern|common) \s+ \. )? (?:
-    (?:entry|func) \s* (?:\([^()]*\))? \s* ([\w$%]+) [^{};]* \{
-    | (?:global|const) \s (?: \s* (?:\.align\s+\d+ | \.\w+(?:\([^()]*\))?) )++ \s* ([\w$%]++) \s* [\[=;] )"""
+# A declaration matches too, with no name. Failing on it would have its text read again from every word.
+_DEFINITION = r"""(?x) \. (?<![\w.]\.) (?: (visible|weak|extern|common) \s++ \. )? (?:
+    (?:entry|func) \s*+ (?:\([^()]*+\))? \s*+ (?: ([\w$%]++) [^{};]*+ \{ | [^{};]*+ )
+    | (?:global|const) \s (?: \s*+ (?:\.align\s+\d+ | \.\w+(?:\([^()]*+\))?) )++
+        (?: \s*+ ([\w$%]++) \s*+ [\[=;] )? )"""
 
 
 def units(ptx: bytes) -> list[bytes]:
@@ -44,21 +46,25 @@ def too_new(unit: bytes, reader: str, release: int) -> str | None:
     return f"PTX {version} needs CUDA {dotted(needed)}, but {reader} is for CUDA {dotted(release)}"
 
 
+def _code(ptx: bytes) -> str:
+    check_ptx_size(ptx)
+    return _NOISE.sub(" ", ptx.decode("latin-1"))
+
+
 def symbols(ptx: bytes) -> list[Symbol]:
-    found = re.findall(_DEFINITION, _NOISE.sub(" ", ptx.decode("latin-1")))
+    found = re.findall(_DEFINITION, _code(ptx))
     return [
         Symbol(function or variable, bool(function), linkage == "visible")
         for linkage, function, variable in found
-        if linkage != "extern"
+        if linkage != "extern" and (function or variable)
     ]
 
 
 def entries(ptx: bytes) -> dict[str, tuple[str, ...]]:
     """Each kernel's parameters: a PTX type such as "f32", or "ptr", or "bytes" for a struct."""
-    text = _NOISE.sub(" ", ptx.decode("latin-1"))
     return {
         name: tuple(_kind(parameter) for parameter in parameters.split(",") if parameter.strip())
-        for name, parameters in _ENTRY.findall(text)
+        for name, parameters in _ENTRY.findall(_code(ptx))
     }
 
 

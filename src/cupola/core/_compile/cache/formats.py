@@ -6,12 +6,14 @@ cache. The checksum covers the key too, so a value that turns up under another k
 
 import hashlib
 import json
+import os
 import struct
 from typing import Any, NamedTuple
 
 FILE = b"cupola file 1\n"
 RECORD = b"cupola record 1\n"
 CHECKSUM_BYTES = 32
+MAX_FACTS_BYTES = 16 << 20
 _LENGTHS = struct.Struct("<QQ")  # of the JSON and of the code; the rest is PTX
 
 
@@ -49,10 +51,27 @@ def pack(key: bytes, record: Record) -> bytes:
 
 
 def unpack(key: bytes, value: bytes) -> Record | None:
+    """None for anything but a sound record. A checksum does not tell that of what another program wrote."""
     content = unseal(RECORD, key, value)
-    if content is None:
+    if content is None or len(content) < _LENGTHS.size:
         return None
     facts_size, code_size = _LENGTHS.unpack_from(content)
     start = _LENGTHS.size + facts_size
-    facts = json.loads(content[_LENGTHS.size : start].decode())
-    return Record(content[start : start + code_size], content[start + code_size :], *facts)
+    if facts_size > MAX_FACTS_BYTES or not start < start + code_size <= len(content):
+        return None
+    try:
+        facts = json.loads(content[_LENGTHS.size : start].decode())
+        record = Record(content[start : start + code_size], content[start + code_size :], *facts)
+        return record if _is_sound(record) else None
+    except (ValueError, TypeError, RecursionError):
+        return None
+
+
+def _is_sound(record: Record) -> bool:
+    """Raises ValueError or TypeError for some that are not."""
+    if tuple(map(type, record[2:])) != (dict, dict, list, list):
+        return False
+    texts = [*record.symbols, *record.symbols.values(), *record.probes.values(), *record.absent]
+    for path, digest, _ in record.present:  # a stamp is only ever compared
+        texts += path, digest
+    return b"\0" not in os.fsencode("".join(texts))

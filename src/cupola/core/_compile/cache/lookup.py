@@ -30,7 +30,7 @@ def _find(cache: ProgramCacheResource, key: bytes) -> Record | None:
             f"cache must be a ProgramCacheResource from cupola.core.utils, not {type(cache).__name__}"
         )
     value = cache.get(key)
-    return None if value is None else formats.unpack(key, bytes(value))
+    return None if value is None or len(value) > MAX_ENTRY_BYTES else formats.unpack(key, bytes(value))
 
 
 def _store(cache: ProgramCacheResource, tool: str, key: bytes, record: Record) -> None:
