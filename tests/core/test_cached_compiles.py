@@ -132,9 +132,8 @@ def test_a_header_that_changes_during_the_compile_is_not_stored(project, monkeyp
 
 
 def test_without_a_listing_only_source_that_includes_nothing_is_stored(project, monkeypatch):
-    monkeypatch.setattr(
-        os, "memfd_create", lambda name: os.open(os.devnull, os.O_RDWR)
-    )  # which NVRTC refuses
+    # NVRTC refuses to write there. Not every Python has this function.
+    monkeypatch.setattr(os, "memfd_create", lambda name: os.open(os.devnull, os.O_RDWR), raising=False)
     project.write({"first/a.h": ONE})
     assert project.compile("#include <a.h>") == (1, False) and len(project.cache) == 0
     assert project.compile(ONE) == (1, False) and len(project.cache) == 1

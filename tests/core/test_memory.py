@@ -256,7 +256,7 @@ def test_any_librarys_handle_serves_as_an_address():
 def test_another_thread_frees_after_the_per_thread_stream_that_allocated(stream):
     resource = Recording()
     buffers = [resource.allocate(size, stream=PER_THREAD_DEFAULT_STREAM) for size in (1, 2)]
-    thread = threading.Thread(target=buffers.pop)
+    thread = threading.Thread(target=lambda: buffers.pop().close())
     thread.start()
     thread.join()
     buffers.pop()

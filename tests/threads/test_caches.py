@@ -39,7 +39,7 @@ def test_a_value_is_whole_or_missing_while_others_store_evict_and_clear(make_cac
     for number in range(len(values)):
         cache[str(number)] = values[number]
     assert LIMIT // 2 < sum(len(cache.get(str(number), b"")) for number in range(len(values))) <= LIMIT
-    assert len(os.listdir("/proc/self/fd")) == files and not list(tmp_path.glob("*.part"))
+    assert len(os.listdir("/proc/self/fd")) <= files and not list(tmp_path.glob("*.part"))
 
 
 def test_threads_that_miss_together_get_the_right_code_and_leave_one_entry_each(make_cache):

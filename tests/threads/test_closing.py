@@ -133,7 +133,6 @@ def test_a_use_either_works_or_finds_it_closed_and_nothing_is_left(stream, kind,
     make, *uses = KINDS[kind]
     for use in uses:  # what is made once stays
         use(make(stream), stream)
-    eventually(lambda: not live_objects()["Executable"])
     before = live_objects()
     closed = close_against_use(stream, make, uses, ROUNDS)
     assert eventually(lambda: not live_objects() - before), live_objects() - before
