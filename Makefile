@@ -13,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 override BASE := $(or $(value BASE),main)
 export BASE
 
-.PHONY: demo test test-changed audit-aarch64 lint docs bench model dist check-dist wheels clean always
+.PHONY: demo test test-changed test-threads audit-aarch64 lint docs bench model dist check-dist wheels clean always
 .DELETE_ON_ERROR:
 
 demo: .venv/installed
@@ -26,6 +26,13 @@ test: $(TESTABLE)
 # Only what the changes since BASE can affect. Try LINE=12.
 test-changed: $(TESTABLE)
 	$(BIN)/python -m tools.changes $(if $(LINE),--line=$(LINE)) "$$BASE" --run $(PARALLEL) $(ARGS)
+
+# The races, with no GIL. Try PYTHON=python3.14t.
+test-threads:
+	@$(PYTHON) -c 'import sys; "t" in sys.abiflags or sys.exit("PYTHON must be free-threaded, such as python3.14t")'
+	$(PYTHON) -m venv build/threads
+	build/threads/bin/pip install --quiet -C cmake.define.CUPOLA_WERROR=ON '.[$(CUDA)]' pytest
+	build/threads/bin/pytest tests/threads $(ARGS)
 
 audit-aarch64: .venv/dev .venv/installed
 	tools/aarch64.sh

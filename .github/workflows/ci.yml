@@ -66,6 +66,18 @@ jobs:
         with: { python-version: "3.11" }
       - run: if [ -n "$BASE" ]; then make test-changed; else make test ARGS="--cuda-line=$LINE"; fi
 
+  threads:
+    needs: plan
+    if: fromJSON(needs.plan.outputs.chosen).tests['tests/threads']
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with: { persist-credentials: false }
+      - uses: actions/setup-python@v5
+        with: { python-version: "3.14t" }
+      - run: make test-threads PYTHON=python
+
   docs:
     needs: plan
     if: fromJSON(needs.plan.outputs.chosen).docs

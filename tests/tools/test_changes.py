@@ -49,7 +49,7 @@ TREE = {
     "tests/helper/test_c.py": "from support import upload",
     "tests/child/test_d.py": 'CODE = """\n    import sys\n    from cupola import core\n"""',
     "tests/command/test_e.py": 'run([python, "-m", "cupola", "demo"])',
-    "tests/test_page.py": 'ROOT / "docs" / "read.md"',
+    "tests/test_page.py": 'ROOT / "docs" / "read.md", ROOT.glob("examples/**/*.py")',
 }
 ON_CORE = {"fixture", "helper", "child"}
 ON_BINDINGS = {"audit", *ON_CORE}
@@ -97,6 +97,8 @@ def chosen(capsys):
         ("ignored", set(), False),
         ("docs/page.md", set(), True),
         ("docs/read.md", {"test_page.py"}, True),
+        ("examples/first.py", {"test_page.py"}, True),
+        ("examples/a/b/deep.py", {"test_page.py"}, True),
         ("src/cupola/core/__init__.py", ON_CORE, True),
         ("src/cupola/core/parts/graph.py", ON_CORE, True),
         ("src/cupola/core/include/stdint.h", ON_CORE, True),

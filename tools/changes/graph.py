@@ -92,8 +92,8 @@ class Graph:
         near = {posixpath.join(folder, name) for folder in ("", *_folders(path)) for name in said.paths}
         for name in map(posixpath.normpath, near | said.words):
             is_pattern = "*" in name and any(map(str.isalpha, posixpath.basename(name)))
-            for place in fnmatch.filter(self._inside, name) if is_pattern else [name]:
-                if place.count("/") == name.count("/"):
+            for place in fnmatch.filter(self._inside, name.replace("**/", "*")) if is_pattern else [name]:
+                if "**" in name or place.count("/") == name.count("/"):
                     yield from self._inside.get(place, ())
 
     def _matching(self, module: str) -> list[str]:
