@@ -25,6 +25,8 @@ def device(device_id: Device | int | None = None) -> Device:
 def module(name: str) -> Any:
     """A module of core, such as "graph"."""
     full_name = f"{__name__.rsplit('.', 2)[0]}.{name}"
+    # Python would lock the module before its package, and a thread that imports the package does the reverse.
+    __import__(full_name.rpartition(".")[0])
     __import__(full_name)
     return sys.modules[full_name]
 
