@@ -92,7 +92,7 @@ def test_damage_under_a_right_checksum_is_a_miss_or_a_well_formed_hit(stored):
     [
         b"[" * 1_000_000,
         b'{"a":' * 100_000,
-        b'[{},{},[],[["a","",[[1]]]]]',
+        b'[{},{},[],[["/","",[[1]]]]]',
         b'[{},{},["\\u0000"],[]]',
         b"[{},{},[]]",
     ],

@@ -13,6 +13,8 @@ from .tools import EFFORT, THREADS, race
 BINDINGS = "driver checked.driver runtime nvrtc checked.nvrtc nvjitlink nvvm nvfatbin nvml cufile"
 PACKAGES = "core core.graph core.system core.texture core.typing core.utils pathfinder"
 SOURCE = "__global__ void store(int *cell, int value) { *cell = value; }"
+# A short one finds a race in importlib itself, which takes a package out of sys.modules for a moment.
+SWITCH_INTERVAL = 0.05
 
 
 def look_up(index):
@@ -56,10 +58,10 @@ def import_everything():
 
 codes, compiled = [], threading.Barrier(THREADS)
 if sys.argv[1] == "names":
-    first, *others = race(look_up)
+    first, *others = race(look_up, switch_interval=SWITCH_INTERVAL)
     assert len(first) > 500 and all(other[key] is first[key] for other in others for key in first)
 elif sys.argv[1] == "work":
-    assert race(work) == [[index, index] for index in range(THREADS)]
+    assert race(work, switch_interval=SWITCH_INTERVAL) == [[index, index] for index in range(THREADS)]
 else:
     import_everything()
     assert {"cupola._engine", "cupola._cython"} <= sys.modules.keys()

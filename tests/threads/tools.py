@@ -11,7 +11,7 @@ THREADS = 16
 EFFORT = int(os.environ.get("CUPOLA_TEST_EFFORT", 1 if HAS_GIL else 10))
 
 
-def race(work, threads=THREADS):
+def race(work, threads=THREADS, switch_interval=1e-5):
     """Starts `work(index)` on every thread at once, and returns the results. Raises what one of them did."""
     start, interval = threading.Barrier(threads), sys.getswitchinterval()
 
@@ -19,7 +19,7 @@ def race(work, threads=THREADS):
         start.wait()
         return work(index)
 
-    sys.setswitchinterval(1e-5)
+    sys.setswitchinterval(switch_interval)
     try:
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(run, range(threads)))

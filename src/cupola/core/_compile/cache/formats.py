@@ -72,6 +72,8 @@ def _is_sound(record: Record) -> bool:
     if tuple(map(type, record[2:])) != (dict, dict, list, list):
         return False
     texts = [*record.symbols, *record.symbols.values(), *record.probes.values(), *record.absent]
-    for path, digest, _ in record.present:  # a stamp is only ever compared
+    numbers: list[object] = []
+    for path, digest, stamp in record.present:
         texts += path, digest
-    return b"\0" not in os.fsencode("".join(texts))
+        numbers += stamp or ()
+    return set(map(type, numbers)) <= {int} and b"\0" not in os.fsencode("".join(texts))
