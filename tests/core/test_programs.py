@@ -3,6 +3,7 @@
 import gc
 import io
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from cupola.bindings.checked import driver, nvrtc
 from cupola.core import CUDAError, Kernel, Linker, NVRTCError, ObjectCode, Program, launch
 from cupola.core._compile import library, link_backends
 from cupola.core.utils import InMemoryProgramCache
+from cupola.pathfinder import find_bitcode_lib
 
 SET = 'extern "C" __global__ void set(int *out) { *out = VALUE; }\n'
 SEVEN = SET.replace("VALUE", "7")
@@ -154,6 +156,12 @@ def test_a_ptx_program_compiles_to_a_cubin(stream, tmp_path):
         assert program.backend == "nvJitLink" and program.handle
     assert code.code.startswith(b"\x7fELF") and "registers" in log.getvalue() and not program.handle
     assert result(stream, code) == 7
+
+
+def test_nvvm_takes_bitcode(stream):
+    bitcode = Path(find_bitcode_lib("device")).read_bytes()
+    options = {"extra_sources": [("kernel", nvvm_module(ROOT_OF_TWICE)), ("twice", nvvm_module(TWICE))]}
+    assert result(stream, Program(bitcode, "nvvm", options).compile("ptx"), np.float32, 8) == 4
 
 
 def test_nvvm_ir_compiles_with_extra_modules_and_libdevice(stream):
