@@ -270,12 +270,12 @@ typedef struct {
     Graph *graph;
     Node *node;
     PyObject *source; /* keeps the node's definition alive */
-} View;
+} NodeView;
 
-static PyTypeObject ViewType;
+static PyTypeObject NodeViewType;
 static PyObject *update_parameters;
 
-static PyObject *view_update(View *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
+static PyObject *view_update(NodeView *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords) {
     PyObject *bound[3];
     if (UNLIKELY(count || !self->graph))
         return PyErr_Format(PyExc_TypeError, "update() takes config, kernel and args by keyword");
@@ -301,9 +301,9 @@ static PyObject *record_name, *view_name;
 static PyObject *graph_subscript(Graph *graph, PyObject *source) {
     PyObject *node = PyObject_GetAttr(source, record_name);
     PyObject *cls = node && is_instance(node, &NodeType) ? PyObject_GetAttr(source, view_name) : NULL;
-    bool is_right = cls && PyType_Check(cls) && PyType_IsSubtype((PyTypeObject *)cls, &ViewType) &&
+    bool is_right = cls && PyType_Check(cls) && PyType_IsSubtype((PyTypeObject *)cls, &NodeViewType) &&
                     graph->base.open && ((Node *)node)->handle;
-    View *view = is_right ? (View *)((PyTypeObject *)cls)->tp_alloc((PyTypeObject *)cls, 0) : NULL;
+    NodeView *view = is_right ? (NodeView *)((PyTypeObject *)cls)->tp_alloc((PyTypeObject *)cls, 0) : NULL;
     if (view) {
         view->graph = (Graph *)Py_NewRef(graph);
         view->node = (Node *)Py_NewRef(node);
@@ -317,14 +317,14 @@ static PyObject *graph_subscript(Graph *graph, PyObject *source) {
     return (PyObject *)view;
 }
 
-static int view_traverse(View *self, visitproc visit, void *arg) {
+static int view_traverse(NodeView *self, visitproc visit, void *arg) {
     Py_VISIT(self->graph);
     Py_VISIT(self->node);
     Py_VISIT(self->source);
     return 0;
 }
 
-static void view_dealloc(View *self) {
+static void view_dealloc(NodeView *self) {
     PyObject_GC_UnTrack(self);
     Py_CLEAR(self->graph);
     Py_CLEAR(self->node);
@@ -332,24 +332,24 @@ static void view_dealloc(View *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-static PyTypeObject ViewType = {
+static PyTypeObject NodeViewType = {
     TYPE_HEAD,
     .tp_name = "cupola._engine.NodeView",
-    .tp_basicsize = sizeof(View),
+    .tp_basicsize = sizeof(NodeView),
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
     .tp_new = PyType_GenericNew,
     .tp_traverse = (traverseproc)view_traverse,
     .tp_dealloc = (destructor)view_dealloc,
-    .tp_members = (PyMemberDef[]){{"_graph", T_OBJECT, offsetof(View, graph), READONLY, NULL},
-                                  {"_record", T_OBJECT, offsetof(View, node), READONLY, NULL},
-                                  {"_node", T_OBJECT, offsetof(View, source), READONLY, NULL},
+    .tp_members = (PyMemberDef[]){{"_graph", T_OBJECT, offsetof(NodeView, graph), READONLY, NULL},
+                                  {"_record", T_OBJECT, offsetof(NodeView, node), READONLY, NULL},
+                                  {"_node", T_OBJECT, offsetof(NodeView, source), READONLY, NULL},
                                   {0}},
 };
 
 static PyTypeObject KernelViewType = {
     TYPE_HEAD,
     .tp_name = "cupola._engine.KernelNodeView",
-    .tp_base = &ViewType,
+    .tp_base = &NodeViewType,
     .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .tp_methods =
         (PyMethodDef[]){{"update", METHOD(view_update), METH_FASTCALL | METH_KEYWORDS,
@@ -365,7 +365,7 @@ static PyMethodDef functions[] = {
 };
 
 int init_graphs(PyObject *module) {
-    PyTypeObject *types[] = {&GraphType, &NodeType, &ViewType, &KernelViewType};
+    PyTypeObject *types[] = {&GraphType, &NodeType, &NodeViewType, &KernelViewType};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
         if (PyModule_AddType(module, types[i]) < 0)
             return -1;
