@@ -22,6 +22,7 @@ typedef struct {
 #define DRIVER_CALLS(X) \
     X(cuCtxGetCurrent, void **) \
     X(cuCtxGetDevice, int *) \
+    X(cuCtxGetId, void *, unsigned long long *) \
     X(cuCtxPushCurrent, void *) \
     X(cuCtxPopCurrent, void **) \
     X(cuEventCreate, void **, unsigned) \
@@ -204,6 +205,10 @@ int init_resources(void);
 /* Stands in for every driver function in a forked child, where some would crash and others would pretend to
  * work. */
 int not_initialized(void);
+
+extern PyTypeObject UsingType;
+PyObject *using_resources(PyObject *module, PyObject *resources);
+PyObject *entered_context(PyObject *module, PyObject *address);
 
 /* ---- streams, events, memory ---- */
 

@@ -50,16 +50,18 @@ static PyMethodDef functions[] = {
     {"handle_class", handle_class, METH_O, NULL},
     {"last_errno", last_errno, METH_NOARGS, NULL},
     {"stop_finalizers", stop_finalizers, METH_NOARGS, NULL},
+    {"using", using_resources, METH_VARARGS, NULL},
+    {"entered", entered_context, METH_O, NULL},
     {"describe_array", describe_array, METH_O, NULL},
     {"launch", METHOD(launch), METH_FASTCALL | METH_KEYWORDS, launch_doc},
     {0},
 };
 
 static int execute(PyObject *module) {
-    PyTypeObject *types[] = {&TypeType,     &HandleType, &StructType,     &FieldType,
-                             &FunctionType, &GuardType,  &ResourceType,   &StreamType,
-                             &EventType,    &BufferType, &PoolType,       &DeviceType,
-                             &KernelType,   &ConfigType, &LazyModuleType, &ViewType};
+    PyTypeObject *types[] = {&TypeType,  &HandleType,   &StructType, &FieldType,  &FunctionType,
+                             &GuardType, &ResourceType, &StreamType, &EventType,  &BufferType,
+                             &PoolType,  &DeviceType,   &KernelType, &ConfigType, &LazyModuleType,
+                             &ViewType,  &UsingType};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
         if (PyModule_AddType(module, types[i]) < 0)
             return -1;

@@ -47,6 +47,23 @@ static void view_dealloc(View *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
+/* Making an event is a fifth of the cost of ordering, so each device keeps one, for the first context that
+ * asks. That is known by its number, since a context that is reset keeps its address but not its events. */
+static struct Spare {
+    _Atomic unsigned long long context;
+    void *_Atomic event;
+} spares[16];
+
+static struct Spare *spare_here(int device) {
+    unsigned long long here, first = 0;
+    if (device >= (int)(sizeof spares / sizeof *spares) || driver.cuCtxGetId(NULL, &here) != 0)
+        return NULL;
+    struct Spare *spare = &spares[device];
+    return spare->context == here + 1 || atomic_compare_exchange_strong(&spare->context, &first, here + 1)
+               ? spare
+               : NULL;
+}
+
 /* Python takes over where the array's device is not the current one. */
 static int order(View *self, void *consumer, void *producer) {
     int device;
@@ -54,11 +71,15 @@ static int order(View *self, void *consumer, void *producer) {
     if (!driver_loaded && load_driver() < 0)
         return -1;
     if (driver.cuCtxGetDevice(&device) == 0 && device == self->tensor.device_id) {
-        Stream borrowed = {.base.handle = consumer};
-        void *event = NULL;
         Section section;
         enter(&section, NULL);
+        struct Spare *spare = spare_here(device);
+        void *event = spare ? atomic_exchange(&spare->event, NULL) : NULL;
+        Stream borrowed = {
+            .base = {.handle = consumer, .context = spare}}; /* with none, the event is destroyed */
         order_streams(&section, &borrowed, &event, &consumer, 1, &producer, 1);
+        if (spare && event && (event = atomic_exchange(&spare->event, event)))
+            driver.cuEventDestroy(event);
         if (leave(&section) == 0)
             return 0;
         PyErr_Clear();

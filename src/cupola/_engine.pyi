@@ -132,6 +132,19 @@ class Resource:
     def _hold(self) -> None: ...
     def _drop(self) -> None: ...
 
+class Using:
+    def __enter__(self) -> None: ...
+    def __exit__(self, *error: object) -> None: ...
+
+def using(first: Resource, /, *others: Resource) -> Using:
+    """Keeps resources from being released, in the context of the first. Raises if one is closed.
+
+    If the first is a stream that a GraphBuilder is capturing, the graph keeps the others.
+    """
+
+def entered(context: int, /) -> Using:
+    """Makes `context` current, and then restores the caller's. 0 leaves the current one."""
+
 class Event(Resource):
     _flags: int
 

@@ -191,3 +191,31 @@ def test_another_process_waits_for_an_ipc_event(device, stream):
         stream.record(event)
         states = other.apply(eval, ("e.is_done, e.sync(), e.is_done, e.is_blocking_sync", {"e": event}))
     assert states == (False, None, True, True) and Device() is device
+
+
+@pytest.mark.gpu  # the CPU device is written in Python, and so can itself be interrupted
+def test_ctrl_c_never_leaves_another_context_current_or_a_buffer_held():
+    code = """
+        import random, signal, weakref
+        from cupola.bindings.checked import driver
+        from cupola.core import Buffer, Device, Stream
+        from cupola.core._base.ownership import using
+        driver.cuCtxCreate(None, 0, Device(0).device_id)
+        stream, owner = Stream.from_handle(driver.cuStreamCreate(1)), {1}
+        buffer, alive = Buffer.from_handle(0, 0, owner=owner), weakref.ref(owner)
+        Device(0).set_current()
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for _ in range(1000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-4))
+                for _ in range(10**6):
+                    with using(stream, buffer):
+                        pass
+                raise AssertionError("the interrupt was lost")
+            except KeyboardInterrupt:
+                assert driver.cuCtxGetCurrent() == Device(0).context.handle
+        del owner
+        buffer.close()
+        assert alive() is None
+    """
+    run_python(code)

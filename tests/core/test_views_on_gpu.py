@@ -1,8 +1,10 @@
 """Round trips with other libraries, each of which must share the memory and keep the order."""
 
+import importlib.util
+
 import numpy as np
 import pytest
-from support import ONE_THREAD, compiled
+from support import ONE_THREAD, compiled, run_python
 
 from cupola.core import LaunchConfig, launch
 from cupola.core.utils import StridedMemoryView
@@ -97,14 +99,45 @@ def test_a_torch_tensor_whose_memory_is_not_its_value_is_refused():
             view_of(tensor, -1)
 
 
-def test_jax_shares_memory_both_ways(device, stream, monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    jax = pytest.importorskip("jax")
-    theirs = jax.numpy.arange(4, dtype="float32")
-    view = view_of(theirs, stream)
-    assert (view.ptr, view.shape, view.device_id) == (theirs.unsafe_buffer_pointer(), (4,), 0)
-    ours = StridedMemoryView.from_buffer(device.allocate(16, stream=stream), (4,), dtype="f4")
-    ours.copy_from(view, stream)
-    launch(stream, ONE_THREAD, kernel("fill_late"), ours, 7)
-    back = jax.dlpack.from_dlpack(ours)
-    assert (back.unsafe_buffer_pointer(), back.tolist()) == (ours.ptr, [7, 1, 2, 3])
+JAX = """
+import jax
+from core.test_views_on_gpu import ONE_THREAD, StridedMemoryView, kernel, launch, view_of
+from cupola.core import Device
+device = Device()
+device.set_current()
+stream = device.create_stream()
+theirs = jax.numpy.arange(4, dtype="float32")
+view = view_of(theirs, stream)
+assert (view.ptr, view.shape, view.device_id) == (theirs.unsafe_buffer_pointer(), (4,), 0)
+ours = StridedMemoryView.from_buffer(device.allocate(16, stream=stream), (4,), dtype="f4")
+ours.copy_from(view, stream)
+launch(stream, ONE_THREAD, kernel("fill_late"), ours, 7)
+back = jax.dlpack.from_dlpack(ours)
+assert (back.unsafe_buffer_pointer(), back.tolist()) == (ours.ptr, [7, 1, 2, 3])
+"""
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs JAX")
+def test_jax_shares_memory_both_ways():
+    """In a process of its own, since JAX warns at every later fork."""
+    done = run_python(JAX, check=False, XLA_PYTHON_CLIENT_PREALLOCATE="false")
+    assert done.returncode == 0, done.stderr
+
+
+def test_ordering_goes_on_after_its_first_context_is_destroyed():
+    code = """
+        import cupy
+        from cupola.bindings.checked import driver
+        from cupola.core import Device
+        from cupola.core.utils import StridedMemoryView
+        for _ in range(2):
+            context = driver.cuCtxCreate(None, 0, Device(0).device_id)
+            memory = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(int(driver.cuMemAlloc(4)), 4, None, 0), 0)
+            array, stream = cupy.ndarray(1, "f4", memory), driver.cuStreamCreate(1)
+            for _ in range(2):
+                StridedMemoryView.from_dlpack(array, stream)
+            driver.cuStreamSynchronize(stream)
+            driver.cuCtxDestroy(context)
+    """
+    pytest.importorskip("cupy")
+    run_python(code)

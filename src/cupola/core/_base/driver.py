@@ -1,7 +1,5 @@
 """Starting the driver, and choosing the context in which it is called."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 
 from ... import _engine
@@ -9,6 +7,8 @@ from ...bindings._library import library
 from ...bindings.checked import driver
 
 __all__ = ["current_context", "device_count", "driver", "entered", "initialize", "primary_context"]
+
+entered = _engine.entered
 
 
 @cache
@@ -32,19 +32,6 @@ def current_context() -> int:
     """The thread's context, or 0."""
     initialize()
     return int(driver.cuCtxGetCurrent())
-
-
-@contextmanager
-def entered(context: int) -> Iterator[None]:
-    """Makes `context` current, and then restores the caller's. 0 leaves the current one."""
-    if not context or context == current_context():
-        yield
-        return
-    driver.cuCtxPushCurrent(context)
-    try:
-        yield
-    finally:
-        driver.cuCtxPopCurrent()
 
 
 def _driver_address(function: str) -> int:

@@ -8,10 +8,11 @@ from typing import Any, ClassVar, NoReturn
 
 from ... import _engine
 from ...bindings.checked import CUDAError
-from .driver import current_context, driver
 from .errors import warn_unreleased
 
 atexit.register(_engine.stop_finalizers)
+
+using = _engine.using
 
 
 class Made:
@@ -44,48 +45,6 @@ class Owned(Made, _engine.Resource):
 
     def __hash__(self) -> int:
         return hash(self._address)
-
-
-class using:
-    """Keeps resources from being released, in the context of the first. Raises if one is closed.
-
-    If the first is a stream that a GraphBuilder is capturing, the graph keeps the others.
-    Every copy and fill goes through this, so it is not written with contextlib.
-    """
-
-    __slots__ = ("_held", "_pushed", "_resources")
-
-    def __init__(self, first: _engine.Resource, *others: _engine.Resource) -> None:
-        self._resources = first, *others
-        self._held, self._pushed = 0, False
-
-    def __enter__(self) -> None:
-        try:
-            for resource in self._resources:
-                resource._hold()
-                self._held += 1
-            context = self._resources[0]._context
-            if context and context != current_context():
-                driver.cuCtxPushCurrent(context)
-                self._pushed = True
-        except BaseException:
-            self._drop()
-            raise
-
-    def __exit__(self, failure: object, error: object, traceback: object) -> None:
-        first: Any = self._resources[0]
-        try:
-            if self._pushed:
-                driver.cuCtxPopCurrent()
-            has_work = not failure and self._held > 1 and isinstance(first, _engine.Stream)
-            if has_work and (keep := first._keep) is not None:
-                keep(*self._resources[1:])
-        finally:
-            self._drop()
-
-    def _drop(self) -> None:
-        for resource in reversed(self._resources[: self._held]):
-            resource._drop()
 
 
 def release_with(
