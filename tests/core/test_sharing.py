@@ -69,7 +69,7 @@ def pools(request, device):
     """A pool, and a mapping of it such as another process would have."""
     cls, where = (DeviceMemoryResource, [device]) if request.param == "device" else (PinnedMemoryResource, [])
     with (
-        cls(*where, {"ipc_enabled": True}) as pool,
+        cls(*where, {"ipc_enabled": True, "max_size": 64 << 20}) as pool,
         cls.from_allocation_handle(*where, int(pool.allocation_handle)) as mapped,
     ):
         yield pool, mapped

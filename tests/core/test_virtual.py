@@ -68,7 +68,10 @@ def test_a_grown_buffer_shares_the_memory_of_the_first(device, stream, has_room)
     resource = VirtualMemoryResource(device, {"addr_hint": start})
     first = resource.allocate(size, stream=stream)
     obstacle = None if has_room else VirtualMemoryResource(device, {"addr_hint": start + size}).allocate(size)
-    assert first.handle == start and (has_room or obstacle.handle == start + size)
+    is_heeded = first.handle == start and (has_room or obstacle.handle == start + size)
+    if not is_heeded and os.environ.get("CUPOLA_DRIVER") != "cpu":
+        pytest.skip("the driver did not heed the hint, as it need not")
+    assert is_heeded
     grown = resource.modify_allocation(first, 2 * size - 1)
     assert (grown.size, first.size, grown.handle == start) == (2 * size, size, has_room)
     data, seam = np.arange(8, dtype=np.int32), slice(size - 16, size + 16)
