@@ -15,7 +15,7 @@ _COMMANDS = {
     "devices": "list the GPUs with their memory, load, temperature, power and processes",
     "cache": "show or clear the compile cache",
     "run": "run a Python program with Cupola standing in for cuda.bindings, cuda.core and cuda.pathfinder",
-    "enable": "make Cupola stand in for them in this whole environment",
+    "enable": "make Cupola stand in for the cuda.* packages in this whole environment",
     "disable": "undo `cupola enable`",
     "abi": "record the ABI of a Cython package, or check it against a record",
 }
