@@ -43,6 +43,7 @@ def samples():
         ("tex.1d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%rd1, {%r1}];", "instruction tex"),
         ("add.s32.sideways %r1, %r2, %r3;", "modifier .sideways"),
         ("add.rn.rz.f32 %f1, %f2, %f3;", "modifier .rz"),
+        ("barrier.cluster.arrive;", "clusters"),
         ("ld.shared::cluster.u32 %r1, [%rd1];", "modifier .shared::cluster"),
         ("mul.lo.s128 %r1, %r2, %r3;", "mul.lo.s128"),
         ("mov.u32 %r1, %pm0;", "%pm0"),

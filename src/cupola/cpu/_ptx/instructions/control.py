@@ -120,6 +120,8 @@ def _barrier(op: Decoder, type_: str) -> Barrier | Collective:
     if op.name == "bar" and op.flag("warp"):
         op.choice("sync")
         return Collective("bar.warp.sync", op.source("b32"))
+    if op.flag("cluster"):
+        raise op.unsupported("clusters")
     op.flag("cta")
     op.flag("aligned")
     action = op.choice("sync", "arrive", "red")
