@@ -60,6 +60,22 @@ static inline bool is_capturing(void *stream) {
     return driver.cuStreamIsCapturing(stream, &status) == CAPTURE_IMPLICIT || status;
 }
 
+/* A free was refused. Another library or thread may have begun to capture the stream, and may even have
+ * finished since. Returns whether the free must wait. */
+static COLD bool free_again(Section *section, Resource *self, void *stream) {
+    if (strcmp(section->failed, "cuMemFreeAsync") != 0)
+        return false; /* its context could not be entered */
+    for (int tries = 0; section->status && tries < 4; tries++) {
+        section->status = 0;
+        if (is_capturing(stream))
+            return true;
+        int mode = exchange_capture_mode(RELAXED_CAPTURE);
+        CALL(section, cuMemFreeAsync, (uintptr_t)self->handle, stream);
+        exchange_capture_mode(mode);
+    }
+    return false;
+}
+
 /* A free can come at any moment, from the collector for one. So it is made in the relaxed mode, lest it spoil
  * a capture of some other stream. */
 static int release_to_pool(Resource *self) {
@@ -74,8 +90,8 @@ static int release_to_pool(Resource *self) {
         CALL(&section, cuMemFreeAsync, (uintptr_t)self->handle, stream);
         exchange_capture_mode(mode);
     }
-    if (UNLIKELY(section.status) && (must_wait = is_capturing(stream))) /* by another library */
-        section.status = 0;
+    if (UNLIKELY(section.status))
+        must_wait = free_again(&section, self, stream);
     return leave(&section) < 0 ? -1 : UNLIKELY(must_wait) ? postpone(self, ends) : 0;
 }
 
