@@ -50,10 +50,9 @@ def pack(key: bytes, record: Record) -> bytes:
     return seal(RECORD, key, _LENGTHS.pack(len(facts), len(record.code)) + facts + record.code + record.ptx)
 
 
-def unpack(key: bytes, value: bytes, is_checked: bool = False) -> Record | None:
+def unpack(key: bytes, value: bytes) -> Record | None:
     """None for anything but a sound record. A checksum does not tell that of what another program wrote."""
-    is_whole = is_checked and value.startswith(RECORD)  # by its file's checksum, which covers the same key
-    content = value[len(RECORD) + CHECKSUM_BYTES :] if is_whole else unseal(RECORD, key, value)
+    content = unseal(RECORD, key, value)
     if content is None or len(content) < _LENGTHS.size:
         return None
     facts_size, code_size = _LENGTHS.unpack_from(content)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from ..cxx import FILE_FLAGS
 from ..object_code import ObjectCode
 from . import formats, headers, keys
-from .files import FileStreamProgramCache
 from .formats import Record
 from .resource import MAX_ENTRY_BYTES, ProgramCacheResource
 
@@ -31,9 +30,7 @@ def _find(cache: ProgramCacheResource, key: bytes) -> Record | None:
             f"cache must be a ProgramCacheResource from cupola.core.utils, not {type(cache).__name__}"
         )
     value = cache.get(key)
-    if value is None or len(value) > MAX_ENTRY_BYTES:
-        return None
-    return formats.unpack(key, bytes(value), is_checked=type(cache) is FileStreamProgramCache)
+    return None if value is None or len(value) > MAX_ENTRY_BYTES else formats.unpack(key, bytes(value))
 
 
 def _store(cache: ProgramCacheResource, tool: str, key: bytes, record: Record) -> None:
