@@ -1,3 +1,5 @@
+import ctypes
+import mmap
 import os
 import pickle
 
@@ -35,9 +37,10 @@ def access(address):
 
 
 def free_addresses(size):
-    address = int(driver.cuMemAddressReserve(size, 0, 0, 0))
-    driver.cuMemAddressFree(address, size)
-    return address
+    """From the kernel: the driver may offer a part of a range of its own, where it heeds no hint."""
+    with mmap.mmap(-1, 2 * size) as room:
+        address = ctypes.addressof(ctypes.c_char.from_buffer(room))
+    return address + -address % size
 
 
 def test_a_buffer_is_rounded_up_usable_and_unmapped_on_close(resource, stream):
