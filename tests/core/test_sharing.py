@@ -33,9 +33,18 @@ def child(pipe, queue, pool, *given):
     stream.sync()
     pipe.send(buffers[0])
     pipe.recv()
+    pinned = given[1].memory_resource
     for buffer in buffers:
         buffer.close()
     device.sync()
+    pinned.close()
+    pool.close()
+    for _ in range(2):  # new pools get the addresses of those
+        fresh = [PinnedMemoryResource({"ipc_enabled": True}), DeviceMemoryResource(device, {"max_size": 64 << 20})]
+        for each in fresh:
+            with each, each.allocate(64, stream=stream) as buffer:
+                buffer.fill(9, stream=stream)
+                assert read(buffer, stream) == [9] * 8
 
 if __name__ == "__main__":
     device = Device()
@@ -69,7 +78,7 @@ def pools(request, device):
     """A pool, and a mapping of it such as another process would have."""
     cls, where = (DeviceMemoryResource, [device]) if request.param == "device" else (PinnedMemoryResource, [])
     with (
-        cls(*where, {"ipc_enabled": True, "max_size": 64 << 20}) as pool,
+        cls(*where, {"ipc_enabled": True}) as pool,
         cls.from_allocation_handle(*where, int(pool.allocation_handle)) as mapped,
     ):
         yield pool, mapped

@@ -185,6 +185,12 @@ class ImportedBuffer(Buffer):
             self._mapping.leave(self._memory_resource, self._stream())
 
 
+def _never_destroy(pool: ShareablePool) -> None:
+    """Destroying a mapped pool that has had pinned memory leaves its addresses mapped in driver 580. A later
+    pool or graph that gets them then fails, with "out of memory" or "already mapped"."""
+    pool._hold()
+
+
 def import_buffer(pool: ShareablePool, descriptor: Any, stream: Stream) -> Buffer:
     if not pool.is_ipc_enabled:
         raise pool._not_shareable()
@@ -198,6 +204,8 @@ def import_buffer(pool: ShareablePool, descriptor: Any, stream: Stream) -> Buffe
         try:
             mapping.enter(pool, descriptor)
             home = locate(mapping.address).device_id if descriptor.size else pool._device
+            if home == ANY_DEVICE and descriptor.size:
+                _never_destroy(pool)
             if (home == ANY_DEVICE) != pool.is_host_accessible:
                 kind = "pinned" if home == ANY_DEVICE else "device"
                 raise ValueError(f"this is {kind} memory, but its pool was mapped as a {type(pool).__name__}")
