@@ -67,6 +67,4 @@ def test_a_bad_run_is_refused_and_the_old_chart_stays(tmp_path, capsys, text, me
 
 def test_the_committed_chart_is_what_the_committed_figures_draw():
     saved, picture = ROOT / "docs" / "figures.json", ROOT / "docs" / "figures.svg"
-    if not saved.exists() and not picture.exists():
-        pytest.skip("no run has been committed")
     assert picture.read_text("utf-8") == chart.draw(json.loads(saved.read_bytes()))
