@@ -159,6 +159,8 @@ def test_a_ptx_program_compiles_to_a_cubin(stream, tmp_path):
 
 
 def test_nvvm_takes_bitcode(stream):
+    if driver.CUDA_VERSION < 13000:
+        pytest.skip("the only bitcode at hand is libdevice, and CUDA 12's does not pass its own verifier")
     bitcode = Path(find_bitcode_lib("device")).read_bytes()
     options = {"extra_sources": [("kernel", nvvm_module(ROOT_OF_TWICE)), ("twice", nvvm_module(TWICE))]}
     assert result(stream, Program(bitcode, "nvvm", options).compile("ptx"), np.float32, 8) == 4
