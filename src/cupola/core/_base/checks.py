@@ -35,6 +35,16 @@ def wholes(name: str, values: Any, least: int | None = None, most: int | None = 
     return tuple(whole(f"{name}[{index}]", value, least, most) for index, value in enumerate(values))
 
 
+def unsigned(value: Any, name: str, bits: int = 64) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} is an integer, not {type(value).__name__}") from None
+    if not 0 <= number < 1 << bits:
+        raise OverflowError(f"{name} is {number}, which is not an unsigned {bits}-bit integer")
+    return number
+
+
 def choice(name: str, value: Any, choices: type[Choice]) -> Choice:
     try:
         return choices(value)

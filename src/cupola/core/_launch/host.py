@@ -11,6 +11,7 @@ from typing import Any
 
 from ... import _engine
 from ...bindings._callbacks import for_good
+from .._base.checks import unsigned
 from .._base.driver import driver
 from .._base.errands import Errand
 from .._base.ownership import using
@@ -62,7 +63,7 @@ def _compiled(fn: Any, user_data: Any) -> HostFunction:
     if user_data is None or isinstance(user_data, int):
         if is_copy and not user_data:
             raise ValueError("HOST_COPY_FN needs user_data from pack_host_copy_args()")
-        return HostFunction(fn, fn, _word(user_data or 0, "user_data"))
+        return HostFunction(fn, fn, unsigned(user_data or 0, "user_data"))
     try:
         data = bytes(memoryview(user_data))
     except TypeError:
@@ -99,22 +100,16 @@ def pack_host_copy_args(dst: Any, src: Any, nbytes: int) -> bytes:
 
     Neither is kept alive. This calls no CUDA function, so a host function may call it.
     """
-    size = _word(operator.index(nbytes), "nbytes")
+    size = unsigned(operator.index(nbytes), "nbytes")
     target, source = _host_address(dst, "dst", size), _host_address(src, "src", size)
     if abs(target - source) < size:
         raise ValueError("dst and src overlap")
     return _COPY.pack(target, source, size)
 
 
-def _word(number: int, name: str) -> int:
-    if not 0 <= number < 2**64:
-        raise OverflowError(f"{name} is {number}, which is not an unsigned 64-bit integer")
-    return number
-
-
 def _host_address(given: Any, name: str, size: int) -> int:
     if isinstance(given, int) and not isinstance(given, bool):
-        address, room = _word(given, name), size
+        address, room = unsigned(given, name), size
     elif isinstance(given, Buffer):
         if given.is_closed:
             raise RuntimeError(f"{name} has been closed")

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 from ...bindings.checked import CUDAError
+from .._base.checks import unsigned
 from .._base.enums import GraphMemoryType
 from .._launch.launch import explain
 from .._memory.copies import fill_pattern
 from . import _work
-from ._support import unsigned
 
 if TYPE_CHECKING:
     from .._device import Device

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from ... import _engine
 from ...bindings.checked import CUDAError
+from .._base.checks import unsigned
 from .._base.driver import driver
 from .._base.ownership import Made, using
 from .._launch.host import host_function
@@ -21,7 +22,7 @@ from ._contents import Contents
 from ._definition import GraphDefinition
 from ._executable import Graph
 from ._options import GraphCompleteOptions, GraphDebugPrintOptions
-from ._support import require_type, unsigned
+from ._support import require_type
 
 _MODES = {"global": 0, "thread_local": 1, "relaxed": 2}  # CUstreamCaptureMode
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING, Any
 
+from .._base.checks import unsigned
 from .._base.driver import driver
 from .._base.ownership import Made
 from .._launch.scalars import Mismatch
 from .._launch.signature import Parameter
-from ._support import unsigned
 
 if TYPE_CHECKING:
     from ._contents import Contents

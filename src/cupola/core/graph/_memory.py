@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ... import _engine
 from ...bindings.checked import CUDAError
 from .._base import backrefs
+from .._base.checks import unsigned
 from .._base.driver import driver
 from .._base.ownership import Made, using
 from .._memory.buffer import Buffer
@@ -15,7 +16,6 @@ from .._memory.resource import MemoryResource
 from .._streams.stream import as_stream
 from ._capture import Capture
 from ._contents import Root
-from ._support import unsigned
 
 if TYPE_CHECKING:
     from .._device import Device

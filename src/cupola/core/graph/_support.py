@@ -1,6 +1,5 @@
 """Small things that every part of this package needs."""
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -19,16 +18,6 @@ class GraphError(CUDAError, RuntimeError):
 
 def refusal(function: str, detail: str) -> CUDAError:
     return failed(InvalidValueError(detail), function, driver.CUresult.CUDA_ERROR_INVALID_VALUE)
-
-
-def unsigned(value: Any, name: str, bits: int = 64) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} is an integer, not {type(value).__name__}") from None
-    if not 0 <= number < 1 << bits:
-        raise OverflowError(f"{name} is {number}, which is not an unsigned {bits}-bit integer")
-    return number
 
 
 def require_type(value: Any, cls: type, name: str) -> None:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from ... import _engine
 from .._base import backrefs
+from .._base.checks import unsigned
 from .._base.driver import driver
 from .._base.enums import GraphMemoryType
 from .._launch.config import LaunchConfig
@@ -25,7 +26,7 @@ from .._memory.buffer import Buffer
 from .._streams.event import Event
 from .._streams.stream import Stream
 from ._contents import NOTHING, Contents, Kept, Record
-from ._support import refusal, require_type, unsigned
+from ._support import refusal, require_type
 
 _UNIFIED = 4  # CUmemorytype
 _ON_DEVICE, _ON_HOST = 1, 2  # CUmemLocationType
