@@ -33,18 +33,6 @@ def child(pipe, queue, pool, *given):
     stream.sync()
     pipe.send(buffers[0])
     pipe.recv()
-    pinned = given[1].memory_resource
-    for buffer in buffers:
-        buffer.close()
-    device.sync()
-    pinned.close()
-    pool.close()
-    for _ in range(2):  # new pools get the addresses of those
-        fresh = [PinnedMemoryResource({"ipc_enabled": True}), DeviceMemoryResource(device, {"max_size": 64 << 20})]
-        for each in fresh:
-            with each, each.allocate(64, stream=stream) as buffer:
-                buffer.fill(9, stream=stream)
-                assert read(buffer, stream) == [9] * 8
 
 if __name__ == "__main__":
     device = Device()
@@ -70,6 +58,44 @@ if __name__ == "__main__":
     for index, buffer in enumerate(buffers):
         assert not buffer.is_mapped and read(buffer, stream) == [100 + index] * 4 + [index] * 4
     print(process.exitcode)
+"""
+
+AFTERMATH = """
+import numpy as np
+from support import download
+from cupola.core import Buffer, Device, DeviceMemoryResource, GraphMemoryResource, PinnedMemoryResource
+
+device = Device()
+device.set_current()
+stream = device.create_stream()
+out = device.allocate(64, stream=stream)
+
+def import_and_close(size):
+    with (
+        PinnedMemoryResource({"ipc_enabled": True, "max_size": size}) as pool,
+        PinnedMemoryResource.from_allocation_handle(int(pool.allocation_handle)) as mapped,
+    ):
+        with pool.allocate(64, stream=stream) as buffer:
+            stream.sync()
+            Buffer.from_ipc_descriptor(mapped, buffer.ipc_descriptor, stream=stream).close()
+        device.sync()
+
+def use(resource, queue, byte):
+    with resource.allocate(64, stream=queue) as buffer:
+        buffer.fill(byte, stream=queue)
+        buffer.copy_to(out, stream=queue)
+
+for size in 0, 64 << 20:
+    import_and_close(size)
+    for options in {"max_size": 0}, {"max_size": 64 << 20}:
+        with DeviceMemoryResource(device, options) as first, PinnedMemoryResource(options) as second:
+            for byte, pool in enumerate([first, second]):
+                use(pool, stream, byte)
+                print(download(stream, out, np.uint8)[0], end="")
+    with device.create_graph_builder().begin_building() as builder:
+        use(GraphMemoryResource(device), builder, 2)
+        builder.end_building().complete().launch(stream)
+        print(download(stream, out, np.uint8)[0])
 """
 
 
@@ -98,6 +124,12 @@ def test_every_kind_of_buffer_goes_to_a_spawned_process_and_is_shared(tmp_path):
         run_python("import runpy; runpy.run_path('exchange.py', run_name='__main__')", cwd=tmp_path).stdout
         == "0\n"
     )
+
+
+@pytest.mark.gpu
+def test_new_pools_and_graphs_work_after_a_mapped_pinned_pool_is_closed():
+    """In a new process, where they are given the addresses that it had. Driver 580 leaves those mapped."""
+    assert run_python(AFTERMATH).stdout == "01012\n01012\n"
 
 
 def test_a_mapped_pool_only_receives(pools, stream):

@@ -1,11 +1,9 @@
-import ctypes
-import mmap
 import os
 import pickle
 
 import numpy as np
 import pytest
-from support import ONE_THREAD, compiled, download
+from support import ONE_THREAD, compiled, download, run_python
 
 from cupola.bindings import driver as raw
 from cupola.bindings.checked import driver
@@ -22,6 +20,42 @@ from cupola.core._memory.virtual_descriptors import VirtualMemoryFabricBufferDes
 
 STEP = 2 << 20
 
+GROWTH = """
+import ctypes, mmap
+import numpy as np
+from support import download
+from cupola.bindings import driver as raw
+from cupola.core import Device, VirtualMemoryResource
+
+device = Device()
+device.set_current()
+stream, size = device.create_stream(), 64 << 20  # a driver heeds a hint only for a range that is large enough
+with mmap.mmap(-1, 32 * size) as room:
+    free = ctypes.addressof(ctypes.c_char.from_buffer(room))
+free += -free % size
+
+for start, has_room in (free + 2 * size, True), (free + 10 * size, False):
+    resource = VirtualMemoryResource(device, {"addr_hint": start})
+    first = resource.allocate(size, stream=stream)
+    obstacle = None if has_room else VirtualMemoryResource(device, {"addr_hint": start + size}).allocate(size)
+    if first.handle != start or (obstacle and obstacle.handle != start + size):
+        print("unheeded")
+        continue
+    grown = resource.modify_allocation(first, 2 * size - 1)
+    assert (grown.size, first.size) == (2 * size, size)
+    print("in place" if grown.handle == start else "moved")
+    data, seam = np.arange(8, dtype=np.int32), slice(size - 16, size + 16)
+    grown[seam].copy_from(data, stream=stream)
+    np.testing.assert_array_equal(download(stream, first[seam], np.int32), data[:4])
+    first.close()
+    again, address = resource.modify_allocation(grown, 3 * size), grown.handle
+    grown.close()
+    np.testing.assert_array_equal(download(stream, again[seam], np.int32), data)
+    addresses = [start, address, address + size, again.handle + 2 * size]
+    del again
+    assert all(raw.cuMemGetAddressRange(each)[0] for each in addresses), "still mapped"
+"""
+
 
 @pytest.fixture
 def resource(device):
@@ -34,13 +68,6 @@ def is_mapped(address):
 
 def access(address):
     return int(driver.cuMemGetAccess(place("DEVICE", 0), address))
-
-
-def free_addresses(size):
-    """From the kernel: the driver may offer a part of a range of its own, where it heeds no hint."""
-    with mmap.mmap(-1, 2 * size) as room:
-        address = ctypes.addressof(ctypes.c_char.from_buffer(room))
-    return address + -address % size
 
 
 def test_a_buffer_is_rounded_up_usable_and_unmapped_on_close(resource, stream):
@@ -64,29 +91,12 @@ def test_a_buffer_is_rounded_up_usable_and_unmapped_on_close(resource, stream):
         resource.modify_allocation(buffer, 1)
 
 
-@pytest.mark.parametrize("has_room", [True, False])
-def test_a_grown_buffer_shares_the_memory_of_the_first(device, stream, has_room):
-    size = 32 * STEP  # a driver heeds a hint only for a range that is large enough
-    start = free_addresses(8 * size)
-    resource = VirtualMemoryResource(device, {"addr_hint": start})
-    first = resource.allocate(size, stream=stream)
-    obstacle = None if has_room else VirtualMemoryResource(device, {"addr_hint": start + size}).allocate(size)
-    is_heeded = first.handle == start and (has_room or obstacle.handle == start + size)
-    if not is_heeded and os.environ.get("CUPOLA_DRIVER") != "cpu":
+def test_a_grown_buffer_shares_the_memory_of_the_first():
+    """In a new process, since a driver that has freed ranges of its own offers those, and heeds no hint."""
+    output = run_python(GROWTH).stdout
+    if "unheeded" in output and os.environ.get("CUPOLA_DRIVER") != "cpu":
         pytest.skip("the driver did not heed the hint, as it need not")
-    assert is_heeded
-    grown = resource.modify_allocation(first, 2 * size - 1)
-    assert (grown.size, first.size, grown.handle == start) == (2 * size, size, has_room)
-    data, seam = np.arange(8, dtype=np.int32), slice(size - 16, size + 16)
-    grown[seam].copy_from(data, stream=stream)
-    np.testing.assert_array_equal(download(stream, first[seam], np.int32), data[:4])
-    first.close()
-    again, address = resource.modify_allocation(grown, 3 * size), grown.handle
-    grown.close()
-    np.testing.assert_array_equal(download(stream, again[seam], np.int32), data)
-    addresses = [start, address, address + size, again.handle + 2 * size]
-    del again
-    assert not any(map(is_mapped, addresses))
+    assert output == "in place\nmoved\n"
 
 
 def test_growing_to_a_size_that_is_covered_gives_an_alias(resource):
