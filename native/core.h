@@ -33,7 +33,6 @@ typedef struct {
     X(cuStreamDestroy, void *) \
     X(cuMemAllocFromPoolAsync, uint64_t *, size_t, void *, void *) \
     X(cuMemFreeAsync, uint64_t, void *) \
-    X(cuMemPoolDestroy, void *) \
     X(cuLaunchKernelEx, const DriverConfig *, void *, void **, void **)
 // clang-format on
 
@@ -130,6 +129,7 @@ extern PyTypeObject ResourceType, StreamType, EventType, BufferType, PoolType, D
 
 int raise_closed(Resource *self);
 int release_resource(Resource *self);
+int release_in_python(Resource *self); /* a `release` that calls its _release() */
 
 /* Adds a hold, unless the last one has gone. */
 static inline bool add_hold(Resource *self) {

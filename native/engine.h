@@ -119,5 +119,9 @@ int bind_keyword(const char *function, PyObject *parameters, PyObject *name, PyO
 /* Puts formatted text in front of the message of the TypeError, ValueError or OverflowError being raised. */
 void prefix_error(const char *format, ...);
 
+/* Lets `hook` add to the error that is set: it gets the error, and the tuple that `format` builds. Always
+ * returns -1. */
+int explain_error(PyObject *hook, const char *format, ...);
+
 /* Raises the exception that a hook returned, and releases it. Always returns -1. */
 int raise_returned(PyObject *error);

@@ -189,15 +189,6 @@ static int submit(Stream *stream, Config *config, Kernel *kernel, Arrays *arrays
     return result;
 }
 
-/* Lets Python add to the driver's error what it can tell from the kernel and the configuration. */
-static COLD void explain(Stream *stream, Config *config, Kernel *kernel) {
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
-    Py_XDECREF(PyObject_CallFunctionObjArgs(hooks.launch_error, error, stream, config, kernel, NULL));
-    PyErr_Restore(type, error, traceback);
-}
-
 /* `space` has room for a pointer and a Resource * per parameter, and then for the values. */
 static int pack_and_submit(Stream *stream, Config *config, Kernel *kernel, PyObject *const *values,
                            void **space, Destination *destination) {
@@ -220,7 +211,7 @@ static int pack_and_submit(Stream *stream, Config *config, Kernel *kernel, PyObj
     }
     if (result == 0 &&
         UNLIKELY((result = submit(stream, config, kernel, &arrays, pointers, destination)) < 0))
-        explain(stream, config, kernel);
+        explain_error(hooks.launch_error, "(OOO)", stream, config, kernel);
     if (UNLIKELY(open_captures) && result == 0 && !destination)
         result = keep_captured(stream, (PyObject *)kernel, values, kernel->count);
     while (holding)

@@ -228,13 +228,6 @@ typedef struct {
     bool frees_directly; /* false if a subclass overrides deallocate() */
 } Pool;
 
-static int release_pool(Resource *self) {
-    Section section;
-    enter(&section, NULL);
-    CALL(&section, cuMemPoolDestroy, self->handle);
-    return leave(&section);
-}
-
 static PyObject *pool_open(Pool *self, PyObject *args) {
     unsigned long long handle;
     int device, owned, frees_directly;
@@ -244,7 +237,7 @@ static PyObject *pool_open(Pool *self, PyObject *args) {
     if (self->base.handle)
         return PyErr_Format(PyExc_RuntimeError, "%s is already initialized", Py_TYPE(self)->tp_name);
     self->frees_directly = frees_directly;
-    open_resource(&self->base, (void *)(uintptr_t)handle, NULL, device, owned ? release_pool : NULL);
+    open_resource(&self->base, (void *)(uintptr_t)handle, NULL, device, owned ? release_in_python : NULL);
     Py_RETURN_NONE;
 }
 
@@ -257,17 +250,6 @@ static int read_size(PyObject *value, size_t *size) {
         return -1;
     }
     return 0;
-}
-
-/* Lets Python add the size, and what is free, to the driver's error. */
-static COLD int explain(Buffer *buffer, Pool *pool) {
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
-    Py_XDECREF(
-        PyObject_CallFunction(hooks.allocation_error, "OKO", error, (unsigned long long)buffer->size, pool));
-    PyErr_Restore(type, error, traceback);
-    return -1;
 }
 
 static int fill_from_pool(Buffer *buffer, Pool *pool) {
@@ -284,7 +266,7 @@ static int fill_from_pool(Buffer *buffer, Pool *pool) {
             CALL(&section, cuMemAllocFromPoolAsync, &address, buffer->size, pool->base.handle,
                  base->parent->handle);
         if (leave(&section) < 0)
-            return explain(buffer, pool);
+            return explain_error(hooks.allocation_error, "(KO)", (unsigned long long)buffer->size, pool);
         if (UNLIKELY(capturing)) {
             PyErr_SetString(PyExc_RuntimeError, "a pool cannot allocate on a stream that is being captured; "
                                                 "allocate beforehand, or use a GraphMemoryResource");
@@ -292,6 +274,8 @@ static int fill_from_pool(Buffer *buffer, Pool *pool) {
         }
     }
     buffer->memory_resource = Py_NewRef(pool);
+    if (pool->base.release && add_hold(&pool->base))
+        base->owner = Py_NewRef(pool);
     open_resource(base, (void *)(uintptr_t)address, base->context, pool->base.device,
                   !address               ? NULL
                   : pool->frees_directly ? release_to_pool

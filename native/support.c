@@ -63,6 +63,22 @@ COLD void prefix_error(const char *format, ...) {
     Py_XDECREF(traceback);
 }
 
+COLD int explain_error(PyObject *hook, const char *format, ...) {
+    PyObject *kind, *error, *traceback;
+    PyErr_Fetch(&kind, &error, &traceback);
+    PyErr_NormalizeException(&kind, &error, &traceback);
+    va_list values;
+    va_start(values, format);
+    PyObject *facts = Py_VaBuildValue(format, values);
+    va_end(values);
+    PyObject *bound = facts ? PyMethod_New(hook, error) : NULL;
+    Py_XDECREF(bound ? PyObject_Call(bound, facts, NULL) : NULL);
+    Py_XDECREF(bound);
+    Py_XDECREF(facts);
+    PyErr_Restore(kind, error, traceback);
+    return -1;
+}
+
 COLD int raise_returned(PyObject *error) {
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);

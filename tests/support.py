@@ -17,6 +17,8 @@ from cupola.core import LaunchConfig, Program
 ROOT = Path(__file__).parents[1]
 LINE_12 = Path(os.environ.get("CUPOLA_TEST_LINE_12") or ROOT / ".venv" / "line12")
 ONE_THREAD = LaunchConfig(grid=1, block=1)
+# Has glibc overwrite whatever is freed, so that a use after free, also the driver's, fails at once.
+SCRIBBLING = {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 def once_per_run(function):
@@ -56,7 +58,8 @@ def download(stream, buffer, dtype):
 
 def run_python(code, *arguments, check=True, cwd=None, **environment):
     """Runs `code` in a new process. A variable set to None is unset there."""
-    merged = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), **environment}
+    merged = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    merged |= {"PYTHONFAULTHANDLER": 1, **environment}
     done = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)],
         env={name: str(value) for name, value in merged.items() if value is not None},
@@ -66,7 +69,7 @@ def run_python(code, *arguments, check=True, cwd=None, **environment):
         timeout=300,
     )
     if check:
-        assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+        assert (done.returncode, done.stderr) == (0, ""), f"{done.stdout}{done.stderr}exit {done.returncode}"
     return done
 
 

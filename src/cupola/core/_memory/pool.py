@@ -12,6 +12,7 @@ from .._base.driver import driver, entered, primary_context
 from .._base.options import as_options
 from .._base.ownership import using
 from .._streams.stream import Stream, as_stream
+from . import pool_ending
 from .arguments import as_size
 from .buffer import Buffer
 from .capture import beside_captures
@@ -81,6 +82,7 @@ class Pool(_engine.Pool, MemoryResource):
     _is_owned = _is_mapped = False
     _max_size = 0
     _shared: IPCAllocationHandle | None = None
+    _frees: pool_ending.Frees | None = None
 
     def _create(
         self, location: Any, device: int, max_size: int = 0, shared: bool = False, kind: str = "PINNED"
@@ -90,14 +92,17 @@ class Pool(_engine.Pool, MemoryResource):
         properties.location = location
         properties.maxSize = self._max_size = as_size(max_size, "max_size")
         properties.handleTypes = POSIX_FD if shared else 0
+        if shared or self.is_managed:
+            self._frees = pool_ending.Frees()
         with beside_captures():
+            pool_ending.sweep()
             self._adopt(driver.cuMemPoolCreate(properties), device, owned=True)
             if shared:
                 backrefs.module("_memory.ipc").export_pool(self)
 
     def _adopt(self, handle: Any, device: int, owned: bool) -> None:
         self._is_owned = owned
-        self._open(int(handle), device, owned, type(self).deallocate is Pool.deallocate)
+        self._open(int(handle), device, owned, type(self).deallocate is Pool.deallocate and not self._frees)
         # By default a pool gives its memory back at every synchronization, and must then map it again.
         if not self._is_mapped and not self.is_managed and self.attributes.release_threshold == 0:
             self.attributes.release_threshold = _KEEP_EVERYTHING
@@ -107,6 +112,12 @@ class Pool(_engine.Pool, MemoryResource):
         stream = as_stream(stream)
         with using(stream):
             driver.cuMemFreeAsync(ptr, stream._address)
+            if frees := self._frees:
+                frees.note(stream)
+
+    def _release(self) -> None:
+        frees, self._frees = self._frees, None
+        (frees or pool_ending).end(self._address)
 
     def trim(self, min_bytes_to_keep: int = 0) -> None:
         """Give unused memory back to the system."""
@@ -162,7 +173,7 @@ class ShareablePool(Pool):
     @classmethod
     def _map(cls, handle: int | IPCAllocationHandle, device: int) -> Self:
         self = cls.__new__(cls)
-        self._is_mapped = True
+        self._is_mapped, self._frees = True, pool_ending.Frees()
         vars(self)["allocate"] = _cannot_allocate  # hides the engine's method, at no cost to other pools
         backrefs.module("_memory.ipc").import_pool(self, handle, device)
         return self

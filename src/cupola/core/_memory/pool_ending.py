@@ -1,0 +1,77 @@
+"""Destroys a pool only once its frees have run.
+
+CUDA allows it sooner, and says that it will then wait. But driver 580 corrupts its own heap when it does, and
+some later call crashes or hangs.
+"""
+
+from collections import deque
+from contextlib import suppress
+
+from ... import _engine
+from .._base.driver import driver
+from .._base.errands import Errand
+from .._base.ownership import release_with
+from .._streams.event import Event
+from .._streams.stream import Stream, create
+from .capture import beside_captures
+
+_busy: deque[int] = deque()  # closed pools that still had memory when they were last asked
+
+
+def end(handle: int) -> None:
+    """For a pool that can be trimmed, which shows whether its frees have run. If they have not, the driver
+    takes its memory at the next synchronization, and the handle waits until a pool is made or ended."""
+    with beside_captures():
+        driver.cuMemPoolSetAttribute(handle, driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 0)
+        _busy.append(handle)
+        sweep()
+
+
+def sweep() -> None:
+    """Call this inside `beside_captures()`."""
+    reserved = driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT
+    for _ in range(len(_busy)):
+        with suppress(IndexError):  # another thread took it
+            driver.cuMemPoolTrimTo(handle := _busy.popleft(), 0)
+            if int(driver.cuMemPoolGetAttribute(handle, reserved)):
+                _busy.append(handle)
+            else:
+                driver.cuMemPoolDestroy(handle)
+
+
+class Frees:
+    """For a pool that cannot be trimmed: an event after each free that may not have run yet."""
+
+    def __init__(self) -> None:
+        self._events: deque[Event] = deque()
+
+    def note(self, stream: Stream) -> None:
+        self._events.append(stream.record())
+        self._forget_done(2)
+
+    def _forget_done(self, count: int) -> None:
+        with beside_captures(), suppress(IndexError):
+            for _ in range(count):
+                if not (event := self._events.popleft()).is_done:
+                    self._events.append(event)
+
+    def end(self, handle: int) -> None:
+        """The pool goes with this object, so let go of it afterwards."""
+        self._forget_done(len(self._events))
+        if not self._events:
+            return _destroy(handle)
+        errand = Errand(self)
+        try:
+            with beside_captures(), create(self._events[0].context, None) as stream:
+                for event in self._events:
+                    stream.wait(event)
+                driver.cuLaunchHostFunc(stream._address, _engine.MARK_DONE, errand.address)
+        except Exception:
+            errand.cancel()
+            raise
+        release_with(self, "a memory pool", _destroy, handle)
+
+
+def _destroy(handle: int) -> None:
+    with beside_captures():
+        driver.cuMemPoolDestroy(handle)

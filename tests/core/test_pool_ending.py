@@ -1,0 +1,86 @@
+"""Pools that are closed before the device has finished with them."""
+
+import pytest
+from graph_support import eventually
+from support import SCRIBBLING, run_python
+
+from cupola.bindings import driver as raw
+from cupola.core import DeviceMemoryResource
+
+PREPARE = """
+    import threading, time
+    from cupola.bindings.checked import driver
+    from cupola.core import Buffer, Device, host_launch
+    from cupola.core import DeviceMemoryResource, ManagedMemoryResource, PinnedMemoryResource
+
+    device = Device()
+    device.set_current()
+    destroyed, destroy = [], driver.cuMemPoolDestroy
+    driver.cuMemPoolDestroy = lambda handle: (destroy(handle), destroyed.append(handle))
+
+    def every_kind(stream):
+        pools = [DeviceMemoryResource(device, {"ipc_enabled": True}), DeviceMemoryResource(device, {})]
+        pools += [PinnedMemoryResource({})]
+        pools += [ManagedMemoryResource({})] if driver.cuDriverGetVersion() >= 13000 else []
+        buffers = [pool.allocate(64, stream=stream) for pool in pools]
+        pools.append(DeviceMemoryResource.from_allocation_handle(device, pools[0].allocation_handle))
+        buffers.append(Buffer.from_ipc_descriptor(pools[-1], buffers[0].ipc_descriptor, stream=stream))
+        return pools[::-1], buffers[::-1]
+"""
+
+
+@pytest.mark.gpu
+def test_pools_are_destroyed_only_after_their_frees_have_run():
+    """Driver 580 crashes within a few rounds otherwise."""
+    code = """
+    for round in range(8):
+        stream, gate = device.default_stream if round % 2 else device.create_stream(), threading.Event()
+        pools, buffers = every_kind(stream)
+        device.sync()
+        destroyed.clear()
+        host_launch(stream, lambda: gate.wait(20))
+        for each in [*pools, *buffers] if round % 4 < 2 else [*buffers, *pools]:
+            each.close()
+        time.sleep(0.01)
+        assert not destroyed
+        gate.set()
+        device.sync()
+        DeviceMemoryResource(device, {}).close()
+        deadline = time.monotonic() + 10
+        while len(destroyed) <= len(pools) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        assert len(destroyed) == len(pools) + 1, (round, len(destroyed))
+    """
+    run_python(PREPARE + code, **SCRIBBLING)
+
+
+@pytest.mark.gpu
+def test_a_closed_pools_memory_goes_back_at_the_next_synchronization():
+    code = """
+    stream, gate, pool = device.create_stream(), threading.Event(), DeviceMemoryResource(device, {})
+    buffer, handle = pool.allocate(1 << 26, stream=stream), pool.handle
+    key = driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT
+    host_launch(stream, lambda: gate.wait(20))
+    buffer.close()
+    pool.close()
+    print(int(driver.cuMemPoolGetAttribute(handle, key)) >> 20)
+    gate.set()
+    stream.sync()
+    print(int(driver.cuMemPoolGetAttribute(handle, key)))
+    """
+    assert run_python(PREPARE + code).stdout == "64\n0\n"
+
+
+@pytest.mark.cpu_device
+@pytest.mark.parametrize("options", [{}, {"ipc_enabled": True}])
+def test_a_closed_pool_goes_with_its_last_buffer(device, stream, options):
+    def exists():
+        return not raw.cuMemPoolTrimTo(handle, 0)[0]
+
+    with DeviceMemoryResource(device, options) as pool:
+        handle, buffers = pool.handle, [pool.allocate(8, stream=stream) for _ in range(2)]
+    assert buffers[0].owner is None
+    buffers[0].close()
+    assert exists()
+    buffers[1].close()
+    assert eventually(lambda: not exists())
