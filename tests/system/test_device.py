@@ -15,7 +15,7 @@ from system.test_survey import wrappers
 from cupola import core
 from cupola.bindings import nvml
 from cupola.core import system
-from cupola.core.system.typing import ClocksEventReasons, FieldId, GpuTopologyLevel
+from cupola.core.system.typing import ClocksEventReasons, EventType, FieldId, GpuTopologyLevel
 
 
 @pytest.fixture
@@ -74,6 +74,8 @@ def test_reading_everything_changes_nothing(machine):
         ("system.get_topology_common_ancestor(None, gpu)", TypeError, "to_system_device"),
         ("system.NvlinkInfo(0, 0)", TypeError, "expected a system.Device, not 0"),
         ("gpu.get_clock('SM')", ValueError, "'SM' is no ClockType; use one of 'graphics', 'sm'"),
+        ("gpu.get_clock(['sm'])", ValueError, r"\['sm'\] is no ClockType"),
+        ("gpu.get_clock('unknown_')", ValueError, "is no ClockType"),
         ("gpu.get_clock('sm').get_offsets(16)", ValueError, "no performance state 16; they go from 0 to 15"),
         ("gpu.get_topology_nearest_gpus(30)", ValueError, "GpuTopologyLevel"),
         ("gpu.get_fan(-1)", ValueError, "no fan -1"),
@@ -146,6 +148,20 @@ def test_a_number_newer_than_the_enums_comes_as_a_member_that_carries_it(gpu, ma
     level = system.get_topology_common_ancestor(gpu, gpu)
     assert (type(level), level) == (GpuTopologyLevel, "unknown_60")
     assert gpu.get_field_values([9999])[0].field_id == FieldId(9999) == 9999
+
+
+def test_such_a_member_can_be_pickled_and_given_back(gpu, machine):
+    machine.answer.value = 1 << 20 | 16
+    supported = gpu.get_supported_event_types()
+    loaded = pickle.loads(pickle.dumps(supported))
+    assert [(type(each), each.name) for each in loaded] == [
+        (EventType, "CLOCK"),
+        (EventType, "UNKNOWN_1048576"),
+    ]
+    for types in supported, loaded, ["clock", "unknown_1048576"]:
+        machine.changed.value = b""
+        with gpu.register_events(types):
+            assert machine.changed.value.decode() == f"events 1 {1 << 20 | 16} 77"
 
 
 def test_affinity_has_cpus_numbered_above_the_count(gpu):

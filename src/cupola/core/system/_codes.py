@@ -24,10 +24,14 @@ class Codes(Generic[E]):
         return {choice: numbers[self._renamed.get(choice.name, choice.name)] for choice in self._choices}
 
     def number(self, choice: E | str) -> int:
-        if choice not in self._numbers:
+        """The reverse of `member`."""
+        try:
+            member = self._choices(choice)
+        except ValueError:
             known = ", ".join(repr(each.value) for each in self._choices)
-            raise ValueError(f"{reprlib.repr(choice)} is no {self._choices.__name__}; use one of {known}")
-        return self._numbers[self._choices(choice)]
+            name = self._choices.__name__
+            raise ValueError(f"{reprlib.repr(choice)} is no {name}; use one of {known}") from None
+        return self._numbers[member] if member in self._numbers else int(member.removeprefix("unknown_"))
 
     def mask(self, choices: E | str | Iterable[E | str]) -> int:
         if isinstance(choices, bytes) or not isinstance(choices, Iterable):
@@ -37,10 +41,7 @@ class Codes(Generic[E]):
     def member(self, number: int) -> E:
         """A number that is newer than the enum gives `otherwise`, or else a member that carries it."""
         found = next((choice for choice, its in self._numbers.items() if its == number), self._otherwise)
-        if found is None:
-            found = str.__new__(self._choices, f"unknown_{number}")
-            found._name_, found._value_ = f"UNKNOWN_{number}", f"unknown_{number}"
-        return found
+        return self._choices(f"unknown_{number}") if found is None else found
 
     def members(self, mask: int) -> list[E]:
         return [self.member(1 << bit) for bit in range(mask.bit_length()) if mask >> bit & 1]

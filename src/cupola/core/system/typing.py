@@ -27,28 +27,40 @@ __all__ = [
 ]
 
 
-class AddressingMode(_enum.StrEnum):
+class _Choice(_enum.StrEnum):
+    @classmethod
+    def _missing_(cls, value: object) -> "_Choice | None":
+        """The string "unknown_<n>" stands for NVML's number n, where that is newer than the enum."""
+        word, _, number = str(value).partition("_")
+        if word != "unknown" or not number.isdecimal():
+            return None
+        member = str.__new__(cls, value)
+        member._name_, member._value_ = f"UNKNOWN_{number}", str(value)
+        return member
+
+
+class AddressingMode(_Choice):
     """How the GPU reaches memory that the system allocated."""
 
     HMM = "hmm"
     ATS = "ats"
 
 
-class AffinityScope(_enum.StrEnum):
+class AffinityScope(_Choice):
     """Whether nearness is judged by NUMA node or by processor socket."""
 
     NODE = "node"
     SOCKET = "socket"
 
 
-class ClockId(_enum.StrEnum):
+class ClockId(_Choice):
     """Which of a clock's speeds to read."""
 
     CURRENT = "current"
     CUSTOMER_BOOST_MAX = "customer_boost_max"
 
 
-class ClockType(_enum.StrEnum):
+class ClockType(_Choice):
     """The part of the GPU that a clock drives."""
 
     GRAPHICS = "graphics"
@@ -57,7 +69,7 @@ class ClockType(_enum.StrEnum):
     VIDEO = "video"
 
 
-class ClocksEventReasons(_enum.StrEnum):
+class ClocksEventReasons(_Choice):
     """Why the clocks are held below their maximum."""
 
     NONE = "none"
@@ -74,14 +86,14 @@ class ClocksEventReasons(_enum.StrEnum):
     RELIABILITY = "reliability"
 
 
-class CoolerControl(_enum.StrEnum):
+class CoolerControl(_Choice):
     """Whether a cooler is on or off, or has steps between."""
 
     TOGGLE = "toggle"
     VARIABLE = "variable"
 
 
-class CoolerTarget(_enum.StrEnum):
+class CoolerTarget(_Choice):
     """What a cooler cools."""
 
     NONE = "none"
@@ -105,7 +117,7 @@ class DeviceArch(_enum.IntEnum):
     UNKNOWN = 0xFFFFFFFF
 
 
-class EventType(_enum.StrEnum):
+class EventType(_Choice):
     """What can happen to a device."""
 
     NONE = "none"
@@ -125,14 +137,14 @@ class EventType(_enum.StrEnum):
     GPU_RECOVERY_ACTION = "gpu_recovery_action"
 
 
-class FanControlPolicy(_enum.StrEnum):
+class FanControlPolicy(_Choice):
     """Whether the driver or the user sets a fan's speed."""
 
     TEMPERATURE_CONTROLLED = "temperature_controlled"
     MANUAL = "manual"
 
 
-class GpuP2PCapsIndex(_enum.StrEnum):
+class GpuP2PCapsIndex(_Choice):
     """What one GPU might be able to do with another."""
 
     READ = "read"
@@ -144,7 +156,7 @@ class GpuP2PCapsIndex(_enum.StrEnum):
     UNKNOWN = "unknown"
 
 
-class GpuP2PStatus(_enum.StrEnum):
+class GpuP2PStatus(_Choice):
     """Whether it can, or why not."""
 
     OK = "ok"
@@ -156,7 +168,7 @@ class GpuP2PStatus(_enum.StrEnum):
     UNKNOWN = "unknown"
 
 
-class GpuTopologyLevel(_enum.StrEnum):
+class GpuTopologyLevel(_Choice):
     """How far apart two GPUs are, from one board to different processors."""
 
     INTERNAL = "internal"
@@ -167,7 +179,7 @@ class GpuTopologyLevel(_enum.StrEnum):
     SYSTEM = "system"
 
 
-class InforomObject(_enum.StrEnum):
+class InforomObject(_Choice):
     """A part of the board's own storage."""
 
     OEM = "oem"
@@ -176,14 +188,14 @@ class InforomObject(_enum.StrEnum):
     DEN = "den"
 
 
-class SystemEventType(_enum.StrEnum):
+class SystemEventType(_Choice):
     """A GPU leaves the driver, or joins it."""
 
     UNBIND = "unbind"
     BIND = "bind"
 
 
-class TemperatureThresholds(_enum.StrEnum):
+class TemperatureThresholds(_Choice):
     """A temperature at which the GPU acts."""
 
     SHUTDOWN = "shutdown"
@@ -196,7 +208,7 @@ class TemperatureThresholds(_enum.StrEnum):
     GPS_CURR = "gps_curr"
 
 
-class ThermalController(_enum.StrEnum):
+class ThermalController(_Choice):
     """The chip behind a temperature sensor."""
 
     GPU_INTERNAL = "gpu_internal"
@@ -219,7 +231,7 @@ class ThermalController(_enum.StrEnum):
     UNKNOWN = "unknown"
 
 
-class ThermalTarget(_enum.StrEnum):
+class ThermalTarget(_Choice):
     """What a temperature sensor measures."""
 
     NONE = "none"
