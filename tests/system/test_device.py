@@ -13,8 +13,10 @@ from system.survey import CHANGES, Survey, members
 from system.test_survey import wrappers
 
 from cupola import core
-from cupola.bindings import nvml
+from cupola.bindings import driver, nvml
+from cupola.bindings._errors import failed
 from cupola.core import system
+from cupola.core.system import _uuids
 from cupola.core.system.typing import ClocksEventReasons, EventType, FieldId, GpuTopologyLevel
 
 
@@ -192,6 +194,17 @@ def test_cuda_and_nvml_devices_meet_by_uuid_whatever_their_numbers(machine):
     assert system.Device(index=1).to_cuda_device() is cuda
     with pytest.raises(RuntimeError, match="CUDA_VISIBLE_DEVICES may hide it"):
         system.Device(index=0).to_cuda_device()
+
+
+@pytest.mark.parametrize(("status", "is_hidden"), [("NO_DEVICE", True), ("SYSTEM_DRIVER_MISMATCH", False)])
+def test_a_gpu_is_hidden_too_when_cuda_sees_none_at_all(gpu, monkeypatch, status, is_hidden):
+    def start():
+        raise failed(core.CUDAError(status), "cuInit", driver.CUresult[f"CUDA_ERROR_{status}"])
+
+    monkeypatch.setattr(_uuids, "device_count", start)
+    with pytest.raises(core.CUDAError, match="may hide it" if is_hidden else status) as raised:
+        gpu.to_cuda_device()
+    assert isinstance(raised.value, RuntimeError) == is_hidden and raised.value.status.name.endswith(status)
 
 
 def test_a_mig_device_is_found_from_cuda(machine):

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...bindings import nvml
-from .._base import backrefs
-from . import _board, _clocks, _fields, _processes, _thermal
+from . import _board, _clocks, _fields, _processes, _thermal, _uuids
 from ._codes import Codes
 from ._events import EVENT_TYPES, DeviceEvents
 from ._links import LEVELS, NvlinkInfo, PciInfo
@@ -22,7 +20,6 @@ if TYPE_CHECKING:
     from .._device import Device as CudaDevice
 
 _SCOPES = Codes(AffinityScope)
-_UUID_PREFIXES = ("GPU-", "MIG-", "DLA-")
 _MASK_WORDS = 128  # for the 8,192 CPUs that Linux allows; os.cpu_count() can be below the highest number
 
 
@@ -50,7 +47,7 @@ class Device:
             if index is not None:
                 self._bind(nvml.device_get_handle_by_index_v2(index))
             elif uuid is not None:
-                self._bind(_by_uuid(uuid))
+                self._bind(_uuids.nvml_handle(uuid))
             else:
                 self._bind(nvml.device_get_handle_by_pci_bus_id_v2(pci_bus_id))
         except (nvml.InvalidArgumentError, nvml.NotFoundError) as error:
@@ -87,14 +84,7 @@ class Device:
 
     def to_cuda_device(self) -> CudaDevice:
         """The same GPU as CUDA sees it, matched by UUID. Raises RuntimeError if CUDA does not."""
-        uuid = self.uuid_without_prefix
-        for device in backrefs.device(0).get_all_devices():
-            if device.uuid == uuid:
-                return device
-        raise RuntimeError(
-            f"CUDA does not see {self.uuid}. CUDA_VISIBLE_DEVICES may hide it; "
-            "and of a GPU in MIG mode, CUDA sees only the MIG devices."
-        )
+        return _uuids.cuda_device(self.uuid)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), uuid=self.uuid), ()
@@ -118,8 +108,7 @@ class Device:
     @property
     def uuid_without_prefix(self) -> str:
         """The UUID as CUDA gives it."""
-        uuid = self.uuid
-        return uuid[4:] if uuid.startswith(_UUID_PREFIXES) else uuid
+        return _uuids.without_prefix(self.uuid)
 
     @property
     def is_persistence_mode_enabled(self) -> bool:
@@ -280,16 +269,6 @@ class Device:
     def register_events(self, events: EventType | str | Iterable[EventType | str]) -> DeviceEvents:
         """Start recording events of these types. Raises NotSupportedError if the device lacks one."""
         return DeviceEvents(self, events)
-
-
-def _by_uuid(uuid: bytes | str) -> int:
-    """CUDA's UUIDs have no prefix, and NVML wants the one that fits the kind of device."""
-    text = uuid.decode(errors="replace") if isinstance(uuid, bytes) else uuid
-    if isinstance(text, str) and not text.startswith(_UUID_PREFIXES):
-        for prefix in _UUID_PREFIXES:
-            with contextlib.suppress(nvml.InvalidArgumentError, nvml.NotFoundError):
-                return int(nvml.device_get_handle_by_uuid(prefix + text))
-    return int(nvml.device_get_handle_by_uuid(text))
 
 
 def _bits(words: list[int]) -> list[int]:
