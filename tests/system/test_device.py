@@ -81,12 +81,14 @@ def test_reading_everything_changes_nothing(machine):
         ("gpu.get_clock('sm').get_offsets(16)", ValueError, "no performance state 16; they go from 0 to 15"),
         ("gpu.get_topology_nearest_gpus(30)", ValueError, "GpuTopologyLevel"),
         ("gpu.get_fan(-1)", ValueError, "no fan -1"),
-        ("gpu.get_fan(0.0)", TypeError, "float"),
+        ("gpu.get_fan(0.0)", TypeError, "the fan must be an integer, not float"),
+        ("gpu.get_fan().speed = True", TypeError, "speed must be an integer, not bool"),
         ("gpu.get_fan().speed = 50.5", TypeError, "speed"),
         ("gpu.get_fan().speed = -1", OverflowError, "speed"),
         ("gpu.mig.mode = 'off'", TypeError, "True or False, not 'off'"),
         ("gpu.is_persistence_mode_enabled = None", TypeError, "True or False"),
         ("gpu.get_field_values(1)", TypeError, r"write \[field\]"),
+        ("gpu.clear_field_values(b'ab')", TypeError, "a list, not bytes"),
         ("gpu.get_field_values([2.5])", ValueError, "not 2.5"),
         ("gpu.clear_field_values([1, (1, 2, 3)])", ValueError, r"not \(1, 2, 3\)"),
         ("gpu.get_field_values([2**32 + 1])", OverflowError, "field_id"),
@@ -102,6 +104,16 @@ def test_bad_input_is_explained_and_changes_nothing(gpu, machine, statement, err
     with pytest.raises(error, match=message):
         exec(statement, {"gpu": gpu, "system": system})
     assert (machine.changed.value, machine.sets.value) == (b"", 0)
+
+
+def test_a_field_and_its_scope_outside_a_list_draw_a_warning(gpu):
+    pair = FieldId.DEV_POWER_INSTANT, 1
+    with pytest.warns(UserWarning, match="is taken as two fields") as caught:
+        assert [each.field_id for each in gpu.get_field_values(pair)] == list(pair)
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        for meant in [pair], (pair,), (FieldId.DEV_POWER_INSTANT, FieldId.DEV_ECC_CURRENT):
+            assert len(gpu.get_field_values(meant)) == len(meant)
 
 
 def test_a_lost_gpu_raises_a_cuda_error_from_every_query(gpu, machine):

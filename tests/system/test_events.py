@@ -141,7 +141,7 @@ def test_bad_arguments_to_a_wait_lose_no_event(register, machine):
     happen(machine)
     with register() as events:
         for timeout, error in (-1, OverflowError), (2**32, OverflowError), (0.5, TypeError):
-            with pytest.raises(error):
+            with pytest.raises(error, match="timeout_ms"):
                 events.wait(timeout)
         with pytest.raises(TypeError, match="belongs to its process"):
             pickle.dumps(events)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from ...bindings import nvml
+from .._base.checks import unsigned
 from .._base.ownership import release_with
 from ._codes import Codes
 from ._queries import Property
@@ -48,19 +48,15 @@ class Listener:
 
     def _wait(self, timeout_ms: int | None, wait: Callable[[int, int], Any]) -> Any:
         """Waits in steps, and goes by our own clock, since NVML may report a time-out early."""
-        if timeout_ms is not None and not 0 <= operator.index(timeout_ms) < 2**32:
-            raise OverflowError(
-                f"timeout_ms goes from 0 to 2**32 - 1, or is None for no limit; got {timeout_ms}"
-            )
+        left = limit = _STEP_MS if timeout_ms is None else unsigned(timeout_ms, "timeout_ms", 32)
         start = time.monotonic()
-        left = _STEP_MS if timeout_ms is None else operator.index(timeout_ms)
         while True:
             held = self._open_set()
             try:
                 return wait(held.handle, min(left, _STEP_MS))
             except nvml.TimeoutError:
                 if timeout_ms is not None:
-                    left = operator.index(timeout_ms) - int(1000 * (time.monotonic() - start))
+                    left = limit - int(1000 * (time.monotonic() - start))
                 if left <= 0:
                     raise
             finally:

@@ -2,6 +2,7 @@
 
 import operator
 import reprlib
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,8 +61,13 @@ def _key(given: Any) -> tuple[int, int]:
 
 
 def _keys(field_ids: Iterable[int | tuple[int, int]]) -> list[tuple[int, int]]:
-    if not isinstance(field_ids, Iterable):
+    if isinstance(field_ids, str | bytes) or not isinstance(field_ids, Iterable):
         raise TypeError(f"field_ids is a list, not {type(field_ids).__name__}; for one field, write [field]")
+    if isinstance(field_ids, tuple) and [type(each) for each in field_ids] == [FieldId, int]:
+        warnings.warn(
+            f"{field_ids} is taken as two fields; for one field with a scope, write [(field, scope)]",
+            stacklevel=4,
+        )
     return [_key(each) for each in field_ids]
 
 

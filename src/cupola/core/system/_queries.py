@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 from collections.abc import Callable
 from functools import cache
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast, overload
 
 from ...bindings import nvml
 from ...bindings._library import library
+from .._base.checks import whole
 
 if TYPE_CHECKING:
     from ._device import Device
@@ -90,7 +90,7 @@ def pair(numbers: tuple[int, int]) -> tuple[int, int]:
 
 def below(count: int, number: int, what: str) -> int:
     """`number`, if it is one of `count` that start at 0."""
-    if not 0 <= (number := operator.index(number)) < count:
+    if not 0 <= (number := whole(f"the {what}", number)) < count:
         known = f"they go from 0 to {count - 1}" if count else "this device has none"
         raise ValueError(f"there is no {what} {number}; {known}")
     return number

@@ -1,10 +1,10 @@
 """GPUs joining and leaving the driver."""
 
-import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ...bindings import nvml
+from .._base.checks import whole
 from ._codes import Codes
 from ._device import Device
 from ._events import Listener
@@ -63,9 +63,7 @@ class RegisteredSystemEvents(Listener):
 
         With 0 there is no wait, and the result may be empty.
         """
-        if operator.index(buffer_size) < 1:
-            raise ValueError(f"buffer_size must be at least 1, not {buffer_size}")
-        room = min(buffer_size, _MOST_EVENTS)
+        room = min(whole("buffer_size", buffer_size, least=1), _MOST_EVENTS)
         found = self._wait(timeout_ms, lambda handle, step: nvml.system_event_set_wait(handle, step, room))
         return SystemEvents(SystemEvent(_TYPES.member(each.event_type), each.gpu_id) for each in found)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...bindings import nvml
+from .._base.checks import whole
 from ._codes import Codes
 from ._queries import Part, query
 from .typing import (
@@ -120,7 +121,7 @@ class FanInfo(Part):
 
     @speed.setter
     def speed(self, speed: int) -> None:
-        nvml.device_set_fan_speed_v2(*self._arguments, speed)
+        nvml.device_set_fan_speed_v2(*self._arguments, whole("speed", speed))
 
     @property
     def min_max_speed(self) -> tuple[int, int]:
