@@ -79,7 +79,7 @@ def test_textures_of_buffers_have_the_drivers_limits(device, stream, monkeypatch
             ResourceDescriptor.from_pitch2d(real, **one_byte, width=width, height=height, pitch_bytes=pitch)
         )
     ours = [outcome(lambda case=case: texture(case)) for case in cases]
-    for check in "require_multiple", "require_within":
+    for check in "check_linear", "check_pitched":
         monkeypatch.setattr(_resources, check, lambda *_: None)
     theirs = [outcome(lambda case=case: texture(case)) for case in cases]
     assert [found == "made" for found in ours] == [

@@ -27,6 +27,12 @@ def buffer(device, stream):
     return Buffer.from_handle(whole.handle + -whole.handle % 512, 4096, owner=whole)
 
 
+def unchecked_rows(buffer, width, height, pitch):
+    """Of a buffer that claims to be large enough."""
+    claimed = Buffer.from_handle(buffer.handle, height * pitch)
+    return pitched(claimed, **FLOATS, width=width, height=height, pitch_bytes=pitch)
+
+
 def test_descriptors_say_what_they_were_given(buffer):
     def fields(made):
         names = "kind format num_channels size_bytes width height pitch_bytes"
@@ -70,6 +76,8 @@ def test_descriptors_say_what_they_were_given(buffer):
             CUDAError,
             "can be at most",
         ),
+        (lambda b: texture(unchecked_rows(b, 2, 2**17, 32)), CUDAError, "a pitched texture can be at most"),
+        (lambda b: texture(unchecked_rows(b, 2, 2, 2**22)), CUDAError, "pitch_bytes can be at most"),
         (lambda b: texture(linear(Buffer.from_handle(4096, 64), **FLOATS)), ValueError, "pageable"),
         (lambda b: texture(b), TypeError, "must be a ResourceDescriptor, not Buffer"),
         (lambda b: surface(array()), ValueError, "is_surface_load_store=True"),

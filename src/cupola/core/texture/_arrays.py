@@ -13,7 +13,6 @@ from .._base.enums import ArrayFormatType
 from .._base.options import as_options
 from .._base.ownership import using
 from .._memory.capture import beside_captures
-from .._properties import DeviceProperties
 from .._streams.context import Context
 from .._streams.stream import as_stream
 from . import _copies
@@ -78,7 +77,7 @@ class _Array(Handle):
         self = cls.__new__(cls)
         self._element = Element.of(options.format, options.num_channels)
         self._shape, self._is_surface = options.shape, bool(options.is_surface_load_store)
-        check_shape(DeviceProperties(context.device_id), self._shape, self._is_surface, bool(levels))
+        check_shape(context.device_id, self._shape, self._is_surface, bool(levels))
         description = driver.CUDA_ARRAY3D_DESCRIPTOR()
         description.Width, description.Height, description.Depth = (*self._shape, 0, 0)[:3]
         description.Format, description.NumChannels = self._element.code, self._element.channels

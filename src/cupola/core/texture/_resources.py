@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from .._base.checks import InvalidValueError, whole
+from .._base.checks import whole
 from .._base.driver import driver
 from .._base.enums import ArrayFormatType
 from .._base.ownership import Made
 from .._memory.buffer import Buffer
 from .._memory.location import address_here, locate
-from .._properties import DeviceProperties
 from ._arrays import MipmappedArray, OpaqueArray
 from ._formats import Element
-from ._limits import require_multiple, require_within
+from ._limits import check_linear, check_pitched
 
 
 def _require(name: str, given: Any, cls: type[Buffer | OpaqueArray | MipmappedArray]) -> None:
@@ -137,26 +136,14 @@ class ResourceDescriptor(Made):
         return description
 
     def _describe_buffer(self, choices: Any, device: int) -> None:
-        address, properties = _reach(self._source._address, device), DeviceProperties(device)
-        require_multiple(
-            f"the buffer's address, {address:#x},", address, properties.texture_alignment, "pass a copy"
-        )
+        address = _reach(self._source._address, device)
         if self._kind == "linear":
             part, size = choices.linear, self._sizes["size_bytes"]
-            most = driver.cuDeviceGetTexture1DLinearMaxWidth(
-                self._element.code, self._element.channels, device
-            )
-            require_within("a linear texture", (size // self._element.size,), (most,))
+            check_linear(device, address, self._element, size)
             part.sizeInBytes = size
         else:
             part, (width, height, pitch) = choices.pitch2D, self._sizes.values()
-            require_multiple(
-                f"pitch_bytes, {pitch},", pitch, properties.texture_pitch_alignment, "pad the rows"
-            )
-            limits = properties.maximum_texture2d_linear_width, properties.maximum_texture2d_linear_height
-            require_within("a pitched texture", (width, height), limits)
-            if 0 < (most := properties.maximum_texture2d_linear_pitch) < pitch:
-                raise InvalidValueError(f"on this device pitch_bytes can be at most {most}, not {pitch}")
+            check_pitched(device, address, width, height, pitch)
             part.width, part.height, part.pitchInBytes = width, height, pitch
         part.devPtr, part.format, part.numChannels = address, self._element.code, self._element.channels
 
