@@ -1,6 +1,7 @@
 """Making textures and surfaces, and passing them to kernels, on a GPU or over the fake driver."""
 
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -134,6 +135,7 @@ def test_the_border_has_the_type_that_the_texture_gives(format):
         ({"max_anisotropy": -1}, ValueError, "max_anisotropy"),
         ({"mipmap_level_bias": "1"}, TypeError, "mipmap_level_bias must be a number"),
         ({"border_color": 1}, TypeError, "four numbers"),
+        ({"border_color": {4, 3, 2, 1}}, TypeError, "not set"),
         ({"border_color": (1, 2)}, ValueError, "four numbers, not 2"),
         ({"border_color": (0, 0.5, 0, 0)}, ValueError, "border_color[1] is 0.5"),
         ({"border_color": (256, 0, 0, 0)}, ValueError, "must be 0 to 255"),
@@ -153,12 +155,23 @@ def test_a_bad_option_is_named(options, kind, message):
         (array, "int32", {"read_mode": "normalized_float"}, "gives integers"),
         (array, "uint8", {"srgb": True}, "srgb"),
         (array, "float32", {"srgb": True}, "srgb"),
+        (array, "uint8", {"filter_mode": "linear"}, "needs floats.*set read_mode"),
+        (mipmap, "int32", {"mipmap_filter_mode": "linear", "normalized_coords": True}, "a format of floats"),
     ],
 )
 def test_an_option_that_the_hardware_ignores_draws_a_warning(make, format, options, message):
     with pytest.warns(UserWarning, match=message) as caught:
         texture(make(format=format), **options)
     assert caught[0].filename.endswith("making.py")
+
+
+@pytest.mark.parametrize("options", [{"filter_mode": "linear"}, {"normalized_coords": True}])
+def test_only_a_linear_texture_is_warned_that_it_is_read_by_index(buffer, options):
+    with pytest.warns(UserWarning, match="read by index"):
+        texture(linear(buffer, **FLOATS), **options)
+    with warnings.catch_warnings(action="error"):
+        texture(pitched(buffer, **FLOATS, width=8, height=2, pitch_bytes=32), **options)
+        texture(array(format="uint8"), read_mode="normalized_float", **options)
 
 
 def test_a_texture_keeps_its_closed_array(device, fake):

@@ -57,7 +57,8 @@ def describe(options: TextureObjectOptions, resource: ResourceDescriptor) -> Any
     """The CUDA_TEXTURE_DESC."""
     if options.seamless_cubemap:
         raise InvalidValueError("seamless_cubemap needs a cube map, and an array here is 1D, 2D or 3D")
-    description = driver.CUDA_TEXTURE_DESC()
+    description, element = driver.CUDA_TEXTURE_DESC(), resource._element
+    gives_integers = _gives_integers(options, element)
     modes = _address_modes(options.address_mode)
     description.addressMode = [driver.CUaddress_mode[f"CU_TR_ADDRESS_MODE_{mode.name}"] for mode in modes]
     description.filterMode = _filter(options.filter_mode)
@@ -69,10 +70,15 @@ def describe(options: TextureObjectOptions, resource: ResourceDescriptor) -> Any
     for name, field in _LEVELS.items():
         setattr(description, field, _real(name, getattr(options, name)))
     if options.border_color is not None:
-        border = _border(options.border_color, resource._element, _gives_integers(options, resource._element))
+        border = _border(options.border_color, element, gives_integers)
         memoryview(description).cast("B")[_BORDER_OFFSET : _BORDER_OFFSET + len(border)] = border
     if ignored := _ignored(options, modes, resource):
         warnings.warn(f"the hardware ignores {ignored}", stacklevel=4)
+    elif "linear" in (options.filter_mode, options.mipmap_filter_mode) and gives_integers:
+        cure = "use a format of floats" if element.channel_size == 4 else "set read_mode='normalized_float'"
+        warnings.warn(
+            f"the linear filter needs floats, but this texture gives integers; {cure}", stacklevel=4
+        )
     return description
 
 
@@ -94,6 +100,8 @@ def _ignored(
         return "normalized_coords=False for a mipmapped array, whose coordinates always run from 0 to 1"
     if options.read_mode == ReadModeType.NORMALIZED_FLOAT and _gives_integers(options, element):
         return f"read_mode='normalized_float' for {element.format}, and gives integers"
+    if resource.kind == "linear" and (options.filter_mode == "linear" or options.normalized_coords):
+        return "filter_mode and normalized_coords for from_linear(), which is read by index; use an array"
     if options.srgb and (element.format != "uint8" or _gives_integers(options, element)):
         return "srgb=True, except for uint8 with read_mode='normalized_float'"
     return ""
@@ -123,8 +131,8 @@ def _real(name: str, value: Any) -> float:
 
 def _border(given: Any, element: Element, as_integers: bool) -> bytes:
     """The driver declares floats, but a texture that gives integers gives their bits."""
-    if not hasattr(given, "__len__"):
-        raise TypeError(f"border_color must be four numbers, not {type(given).__name__}")
+    if isinstance(given, set | frozenset | dict) or not hasattr(given, "__len__"):
+        raise TypeError(f"border_color must be a tuple of four numbers, not {type(given).__name__}")
     if len(given) != 4:
         raise ValueError(f"border_color must be four numbers, not {len(given)}")
     bits, is_signed = 8 * element.channel_size, not element.format.startswith("u")
