@@ -126,6 +126,7 @@ def random_map(generator, kind, base):
     return rule, (code, rank, address, shape[::-1], [*strides[::-1], 0], *middle, steps[::-1], *choices)
 
 
+@pytest.mark.filterwarnings("ignore:element_strides")
 @pytest.mark.parametrize("kind", ["Tiled", "Im2col", "Im2colWide"])
 def test_tensor_maps_have_the_drivers_rules(device, stream, kind):
     if not device.properties.tensor_map_access_supported:

@@ -2,6 +2,7 @@
 
 import gc
 import re
+import warnings
 import weakref
 
 import numpy as np
@@ -149,6 +150,20 @@ def test_options_and_their_fields_give_the_same_map(device, stream):
 def test_what_the_copy_engine_cannot_do_is_named(make, kind, message):
     with pytest.raises(kind, match=re.escape(message)):
         make()
+
+
+def test_a_step_along_the_last_axis_draws_a_warning_unless_interleaved():
+    with pytest.warns(UserWarning, match="cannot step along the last axis") as caught:
+        view(8, 8).as_tensor_map((8, 8), element_strides=(1, 2))
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        view(8, 8).as_tensor_map((8, 8), element_strides=(2, 1))
+        view(8, 8, 8).as_tensor_map((8, 8, 8), element_strides=(1, 1, 2), interleave="16B")
+
+
+def test_bits_are_suggested_only_in_a_size_that_exists():
+    with pytest.raises(ValueError, match=r"the dtype \|S3$"):
+        view(8, 16, dtype="S3").as_tensor_map((8, 16))
 
 
 def test_every_kind_of_map_is_passed_by_value(device, stream):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,9 +55,8 @@ def data_type(tensor: Tensor, given: Any) -> TensorMapDataType:
         # A dtype of the other byte order prints as ">f4", and so is not found.
         if str(chosen).upper() not in TensorMapDataType.__members__:
             cure = f"; to move it as bits, pass data_type='uint{8 * tensor.itemsize}'"
-            raise ValueError(
-                f"a tensor map cannot have the dtype {chosen}{cure if tensor.itemsize <= 8 else ''}"
-            )
+            has_uint = tensor.itemsize in (1, 2, 4, 8)
+            raise ValueError(f"a tensor map cannot have the dtype {chosen}{cure if has_uint else ''}")
         chosen = TensorMapDataType[str(chosen).upper()]
     size = int("".join(filter(str.isdigit, chosen.name))) // 8
     if size != tensor.itemsize:
@@ -91,6 +91,12 @@ def tiled(tensor: Tensor, options: TensorMapDescriptorOptions) -> dict[str, Any]
     box = _for_each_axis("box_dim", options.box_dim, len(tensor.shape), 1, 256)
     arguments = _common(tensor, options)
     _check_row("box_dim[-1]", box[-1], tensor, options)
+    if not options.interleave and (step := arguments["elementStrides"][0]) != 1:
+        warnings.warn(
+            f"element_strides[-1] is {step}, but without interleave the copy engine cannot step along the "
+            "last axis; the axes are in the tensor's order",
+            stacklevel=5,
+        )
     return {**arguments, "boxDim": box[::-1]}
 
 
