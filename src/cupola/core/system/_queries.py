@@ -90,7 +90,7 @@ def pair(numbers: tuple[int, int]) -> tuple[int, int]:
 
 def below(count: int, number: int, what: str) -> int:
     """`number`, if it is one of `count` that start at 0."""
-    if not 0 <= (number := whole(f"the {what}", number)) < count:
+    if not 0 <= (number := whole(f"the {what}", int(number) if isinstance(number, bool) else number)) < count:
         known = f"they go from 0 to {count - 1}" if count else "this device has none"
         raise ValueError(f"there is no {what} {number}; {known}")
     return number

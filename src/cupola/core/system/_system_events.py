@@ -63,7 +63,7 @@ class RegisteredSystemEvents(Listener):
 
         With 0 there is no wait, and the result may be empty.
         """
-        room = min(whole("buffer_size", buffer_size, least=1), _MOST_EVENTS)
+        room = min(whole("buffer_size", 1 if buffer_size is True else buffer_size, least=1), _MOST_EVENTS)
         found = self._wait(timeout_ms, lambda handle, step: nvml.system_event_set_wait(handle, step, room))
         return SystemEvents(SystemEvent(_TYPES.member(each.event_type), each.gpu_id) for each in found)
 
