@@ -11,9 +11,9 @@ from uuid import UUID, uuid4
 
 from ...bindings.checked import CUDAError
 from .._base import backrefs
-from .._base.driver import current_context, driver, entered, primary_context
+from .._base.driver import driver, entered
 from .._base.ownership import Made, using
-from .._streams.context import device_of
+from .._streams.context import context_for
 from .._streams.event import Event
 from .._streams.stream import LEGACY_DEFAULT_STREAM, Stream
 from .arguments import as_size
@@ -42,7 +42,7 @@ def export_pool(pool: ShareablePool) -> None:
 
 def import_pool(pool: ShareablePool, given: int | IPCAllocationHandle, device: int) -> None:
     handle = duplicate(given)
-    with entered(_context_for(device)), beside_captures():
+    with entered(context_for(device)), beside_captures():
         pool._adopt(driver.cuMemPoolImportFromShareableHandle(int(handle), POSIX_FD, 0), device, owned=True)
     pool._shared = handle
     reduction.register(type(pool), _send_pool)
@@ -219,10 +219,5 @@ def import_buffer(pool: ShareablePool, descriptor: Any, stream: Stream) -> Buffe
 
 def receive_buffer(resource: MemoryResource, descriptor: IPCBufferDescriptor) -> Buffer:
     """Unpickles a buffer, which a new process does before it can choose a device."""
-    with entered(_context_for(resource.device_id)):
+    with entered(context_for(resource.device_id)):
         return Buffer.from_ipc_descriptor(resource, descriptor, stream=LEGACY_DEFAULT_STREAM)
-
-
-def _context_for(device: int) -> int:
-    here = current_context()
-    return here if here and device in (ANY_DEVICE, device_of(here)) else primary_context(max(device, 0))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ... import _engine
 from .._base import backrefs
-from .._base.driver import current_context, driver, entered
+from .._base.driver import current_context, driver, entered, primary_context
 from .._base.ownership import Made, Owned
 
 if TYPE_CHECKING:
@@ -117,6 +117,12 @@ class Context(Made):
 def device_of(context: int) -> int:
     with entered(context):
         return int(driver.cuCtxGetDevice())
+
+
+def context_for(device: int) -> int:
+    """The current context, unless there is none or it is on another device. Any device will do for -1."""
+    here = current_context()
+    return here if here and (device < 0 or device == device_of(0)) else primary_context(max(device, 0))
 
 
 def current() -> Context | None:

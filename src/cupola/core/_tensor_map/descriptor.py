@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .._base import backrefs
-from .._base.driver import driver, entered, primary_context
+from .._base.driver import current_context, driver, entered
 from .._base.options import as_options
 from .._base.ownership import Made
 from .._launch.scalars import Mismatch, wrong_type
@@ -203,10 +203,8 @@ def _as_view(tensor: Any) -> StridedMemoryView:
 
 def _context_for(address: int) -> context.Context:
     """The current context, unless the memory is another device's."""
-    location, current = locate(address), context.current()
+    location = locate(address)
     if not location.is_device_accessible:
         raise ValueError("the tensor is in pageable host memory; copy it to the device, or pin it")
-    if current is not None and (location.is_managed or location.device_id in (-1, current.device_id)):
-        return current
-    device = max(location.device_id, 0)
-    return context.Context._adopt(primary_context(device), device)
+    chosen = context.context_for(-1 if location.is_managed and current_context() else location.device_id)
+    return context.Context._adopt(chosen, context.device_of(chosen))

@@ -4,11 +4,11 @@ import operator
 from typing import Any
 
 from ... import _engine
-from .._base.driver import current_context, primary_context
+from .._base.driver import current_context
 from .._base.ownership import using
 from .._interop import dlpack
 from .._memory.capture import is_capturing
-from .._streams.context import device_of
+from .._streams.context import context_for
 from .._streams.stream import Stream, as_stream
 
 UNORDERED = -1
@@ -29,11 +29,9 @@ def consumer_of(given: Any, is_needed: bool) -> tuple[int, Stream | None]:
 
 
 def context_of(view: _engine.View) -> int:
-    """The current context, unless there is none or the memory is on another device."""
-    context = current_context()
-    if not context or (view.__dlpack_device__()[0] == dlpack.CUDA and device_of(0) != view.device_id):
-        return primary_context(max(view.device_id, 0))
-    return context
+    """Host and managed memory are used in the current context, whichever device they name."""
+    is_anywhere = view.__dlpack_device__()[0] != dlpack.CUDA and current_context()
+    return context_for(-1 if is_anywhere else view.device_id)
 
 
 def has_queue(stream: Stream) -> bool:
