@@ -17,7 +17,7 @@ from .._base.errands import Errand
 from .._base.ownership import using
 from .._interop.arrays import address_of
 from .._memory.buffer import Buffer
-from .._streams.stream import as_stream
+from .._streams.stream import as_stream, is_capturing
 
 _HOST_FN = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _COPY = struct.Struct("@PPN")
@@ -85,7 +85,7 @@ def host_launch(stream: Any, fn: Callable[..., object], *, user_data: Any = None
         return
     stream, function = as_stream(stream), host_function(fn, user_data)
     with using(stream):
-        if driver.cuStreamIsCapturing(stream._address):
+        if is_capturing(stream):
             raise RuntimeError("this stream is capturing a graph; give host_launch() its GraphBuilder")
         errand = Errand(function, function.address, function.data)
         try:

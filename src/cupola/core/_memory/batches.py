@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 from ...bindings.checked import CUDAError
 from .._base.driver import driver
 from .._base.ownership import using
-from .._streams.stream import PER_THREAD, Stream, as_stream, default_stream
+from .._streams.stream import PER_THREAD, Stream, as_stream, default_stream, is_capturing
 from .buffer import Buffer
-from .capture import is_capturing
 from .copies import check_sizes
 from .copy_options import CopyOptions, MemcpySrcAccessOrder
 from .host import Host, to_driver

@@ -19,11 +19,11 @@ from .._streams.stream import (
     as_stream,
     borrow,
     default_stream,
+    is_capturing,
     order_after,
 )
 from . import copies
 from .arguments import as_size
-from .capture import is_capturing
 from .location import Location, locate
 from .resource import MemoryResource, NotShareableError
 

@@ -4,14 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .._base.driver import driver
-from .._streams.stream import Stream
 
 _RELAXED = 2  # CUstreamCaptureMode
-
-
-def is_capturing(stream: Stream) -> bool:
-    """Call this inside `using(stream)`."""
-    return bool(driver.cuStreamIsCapturing(stream._address))
 
 
 @contextmanager

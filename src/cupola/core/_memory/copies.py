@@ -8,8 +8,7 @@ from ... import _engine
 from .._base.driver import driver
 from .._base.ownership import using
 from .._interop.arrays import address_of
-from .._streams.stream import Stream
-from .capture import is_capturing
+from .._streams.stream import Stream, is_capturing
 from .location import locate
 
 

@@ -11,10 +11,9 @@ from .._base.driver import driver, entered, primary_context
 from .._base.errors import CUDAWarning
 from .._base.options import as_options
 from .._base.ownership import using
-from .._streams.stream import LEGACY_DEFAULT_STREAM, PER_THREAD, Stream, as_stream
+from .._streams.stream import LEGACY_DEFAULT_STREAM, PER_THREAD, Stream, as_stream, is_capturing
 from .arguments import as_size
 from .buffer import Buffer
-from .capture import is_capturing
 from .ipc_handle import IPCAllocationHandle
 from .resource import MemoryResource, NotShareableError
 from .shortage import explained

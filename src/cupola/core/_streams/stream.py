@@ -70,7 +70,7 @@ class Stream(Owned, _engine.Stream):
         """Whether the stream runs without waiting for the legacy default stream."""
         with using(self):
             if not hasattr(self, "_is_nonblocking"):
-                if driver.cuStreamIsCapturing(self._address):
+                if is_capturing(self):
                     raise RuntimeError(
                         "asking for a stream's flags would spoil the graph that it is capturing"
                     )
@@ -119,6 +119,11 @@ class Stream(Owned, _engine.Stream):
 
 LEGACY_DEFAULT_STREAM = Stream._adopt(LEGACY, 0, -1, False, None)
 PER_THREAD_DEFAULT_STREAM = Stream._adopt(PER_THREAD, 0, -1, False, None)
+
+
+def is_capturing(stream: Stream) -> bool:
+    """Call this inside `using(stream)`."""
+    return bool(driver.cuStreamIsCapturing(stream._address))
 
 
 def default_stream() -> Stream:
@@ -179,7 +184,7 @@ def order_after(stream: Stream, producer: int, context: int) -> None:
     with using(stream):
         is_same = (stream._address or LEGACY) == (producer or LEGACY) and context == current_context()
         # A graph being captured cannot depend on work outside it.
-        if is_same or driver.cuStreamIsCapturing(stream._address):
+        if is_same or is_capturing(stream):
             return
     with entered(context):
         event = borrow(producer or LEGACY, None).record()

@@ -7,9 +7,8 @@ from ... import _engine
 from .._base.driver import current_context
 from .._base.ownership import using
 from .._interop import dlpack
-from .._memory.capture import is_capturing
 from .._streams.context import context_for
-from .._streams.stream import Stream, as_stream
+from .._streams.stream import Stream, as_stream, is_capturing
 
 UNORDERED = -1
 

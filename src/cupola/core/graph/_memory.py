@@ -13,7 +13,7 @@ from .._base.ownership import Made, using
 from .._memory.buffer import Buffer
 from .._memory.capture import beside_captures
 from .._memory.resource import MemoryResource
-from .._streams.stream import as_stream
+from .._streams.stream import as_stream, is_capturing
 from ._capture import Capture
 from ._contents import Root
 
@@ -112,7 +112,7 @@ class GraphMemoryResource(MemoryResource, _engine.GraphMemory):
         """A Buffer of `size` bytes. Raises RuntimeError unless `stream` is being captured."""
         size, stream = unsigned(size, "size"), as_stream(stream)
         with using(stream):
-            if not driver.cuStreamIsCapturing(stream._address):
+            if not is_capturing(stream):
                 raise RuntimeError("a GraphMemoryResource allocates only on a builder that is building")
             if (device := int(driver.cuCtxGetDevice())) != self._device_id:
                 raise ValueError(

@@ -9,10 +9,9 @@ from .._base.driver import driver, entered
 from .._base.ownership import using
 from .._interop.arrays import address_of
 from .._memory.buffer import Buffer
-from .._memory.capture import is_capturing
 from .._memory.copies import host_bytes
 from .._memory.location import locate
-from .._streams.stream import Stream
+from .._streams.stream import Stream, is_capturing
 
 if TYPE_CHECKING:
     from ._arrays import OpaqueArray
