@@ -170,13 +170,16 @@ def _run_one_shot(ticket: int, *raw: int) -> None:
         _waiting.pop(ticket, None)
 
 
-@atexit.register
-def _let_waiting_callbacks_run() -> None:
-    """One that starts during shutdown is skipped. Some never start, hence the limit."""
-    deadline = time.monotonic() + _SECONDS_AT_EXIT
-    while _waiting and time.monotonic() < deadline:
-        time.sleep(0.002)
+def wait_at_exit(is_queued: Callable[[], object]) -> None:
+    """A Python callback that starts during shutdown is skipped. Some never start, hence the limit."""
+
+    @atexit.register
+    def wait() -> None:
+        deadline = time.monotonic() + _SECONDS_AT_EXIT
+        while is_queued() and time.monotonic() < deadline:
+            time.sleep(0.002)
 
 
+wait_at_exit(_waiting.__len__)
 os.register_at_fork(after_in_child=_waiting.clear)
 _engine.set_hooks(run_one_shot=_run_one_shot)

@@ -1,15 +1,11 @@
 """Keeps objects alive until a thread of the driver's says that it is done with them (native/host.c)."""
 
-import atexit
 import ctypes
 import os
-import time
 from typing import Any
 
 from ... import _engine
-from ...bindings._callbacks import for_good
-
-_SECONDS_AT_EXIT = 2.0
+from ...bindings._callbacks import for_good, wait_at_exit
 
 # Not even the interpreter's shutdown may free a record that the driver can still write to.
 _pending: dict[int, "Errand"] = for_good({})
@@ -43,14 +39,10 @@ def sweep() -> None:
     _crowd = 2 * len(_pending) + 1
 
 
-@atexit.register
-def _let_functions_run() -> None:
-    """A Python function that starts during shutdown is skipped. Some never start, hence the limit."""
-    deadline = time.monotonic() + _SECONDS_AT_EXIT
-    for errand in list(_pending.values()):
-        while errand._record[1] and not errand._record[0] and time.monotonic() < deadline:
-            time.sleep(0.002)
+def _has_function_to_run() -> bool:
+    return any(errand._record[1] and not errand._record[0] for errand in list(_pending.values()))
 
 
+wait_at_exit(_has_function_to_run)
 os.register_at_fork(after_in_child=_pending.clear)
 _engine.set_hooks(sweep=sweep)
