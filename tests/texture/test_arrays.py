@@ -95,6 +95,24 @@ def test_numpys_order_of_axes_draws_a_warning(stream):
     assert caught[0].filename == __file__
 
 
+@pytest.mark.parametrize(
+    ("format", "host", "message"),
+    [
+        ("float32", np.zeros((4, 8), np.int32), "is int32, .* not converted"),
+        ("float32", np.zeros((4, 8), ">f4"), "is >f4, .* not converted"),
+        ("int32", np.zeros((4, 8), np.float32), "is float32, .* not converted"),
+        ("float32", np.zeros((6, 10), np.float32), "its rows are not those"),
+        ("uint8", np.zeros((4, 8, 3), np.uint8), "its rows are not those"),
+    ],
+)
+def test_a_host_array_whose_bytes_mean_something_else_draws_a_warning(device, stream, format, host, message):
+    target = device.create_opaque_array(OpaqueArrayOptions((8, 4), format, 1))
+    with pytest.warns(UserWarning, match=message):
+        target.copy_from(host, stream=stream)
+    for fitting in np.zeros((6, 8), format), np.zeros(128, np.uint8):
+        target.copy_from(fitting, stream=stream)
+
+
 def test_options_take_dtypes_and_numpy_integers():
     options = OpaqueArrayOptions(np.array([3, 4]), np.float16, np.int64(2))
     assert options == OpaqueArrayOptions((3, 4), "float16", 2) and options.format is ArrayFormatType.FLOAT16

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class AdjacencySetProxy(MutableSet["GraphNode"]):
-    """Adding a node to it adds an edge to the graph, and removing one removes the edge."""
+    """Adding a node to it adds an edge to the graph, and removing one removes the edge.
+
+    It is no LiveSet, since the order in which edges are added counts when a graph is updated.
+    """
 
     __slots__ = ("_is_forward", "_node")
 

@@ -51,20 +51,35 @@ def _check_size(array: OpaqueArray, size: int, role: str) -> None:
 
 
 def _check_host_array(array: OpaqueArray, host: Any, size: int, role: str) -> None:
-    """Finds the two mistakes that leave enough bytes: NumPy's default float64, and NumPy's order of axes."""
+    """Finds the mistakes that leave enough bytes: another dtype, NumPy's order of axes, and other rows."""
     item_size, shape = getattr(host, "itemsize", 1), tuple(getattr(host, "shape", ()))
     if size > array.size_bytes and item_size not in (1, array._element.channel_size):
         raise ValueError(
             f"the {role} has {size} bytes in items of {item_size}, but {array!r} has {array.size_bytes}; "
             f"give it the dtype {array.format}"
         )
+    if doubt := _doubt_of_shape(array, shape, size) or _doubt_of_dtype(array, getattr(host, "dtype", None)):
+        warnings.warn(f"the {role} {doubt}", stacklevel=4)
+
+
+def _doubt_of_shape(array: OpaqueArray, shape: tuple[int, ...], size: int) -> str:
     spanned = [length for length in array.shape if length > 1]
     if spanned != spanned[::-1] and shape in (array.shape, (*array.shape, array.num_channels)):
-        warnings.warn(
-            f"the {role} has the shape {shape}, but an array's shape starts with the width, so the rows of "
-            f"{array!r} are those of a NumPy array of {array.shape[::-1]}",
-            stacklevel=4,
+        return (
+            f"has the shape {shape}, but an array's shape starts with the width, so the rows of "
+            f"{array!r} are those of a NumPy array of {array.shape[::-1]}"
         )
+    has_rows = size > array.size_bytes and len(shape) > 1 and len(array.shape) > 1
+    if has_rows and size // shape[0] != array.size_bytes // array.shape[-1]:
+        return f"has the shape {shape}, so its rows are not those of {array!r}"
+    return ""
+
+
+def _doubt_of_dtype(array: OpaqueArray, dtype: Any) -> str:
+    is_like = getattr(dtype, "itemsize", 1) == array._element.channel_size > 1 and hasattr(dtype, "isnative")
+    if is_like and (not dtype.isnative or (dtype.kind in "iu") != array._element.is_integer):
+        return f"is {dtype}, but {array!r} holds {array.format}, and the bits are not converted"
+    return ""
 
 
 def _describe(array: OpaqueArray, address: int, memory: str, is_upload: bool) -> Any:
