@@ -125,3 +125,5 @@ int explain_error(PyObject *hook, const char *format, ...);
 
 /* Raises the exception that a hook returned, and releases it. Always returns -1. */
 int raise_returned(PyObject *error);
+
+PyObject *file_stamps(PyObject *module, PyObject *paths);

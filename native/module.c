@@ -53,6 +53,7 @@ static PyMethodDef functions[] = {
     {"using", using_resources, METH_VARARGS, NULL},
     {"entered", entered_context, METH_O, NULL},
     {"describe_array", describe_array, METH_O, NULL},
+    {"file_stamps", file_stamps, METH_O, NULL},
     {"launch", METHOD(launch), METH_FASTCALL | METH_KEYWORDS, launch_doc},
     {0},
 };

@@ -207,6 +207,9 @@ class Config:
         priority: SupportsIndex | None = None,
     ) -> None: ...
 
+def file_stamps(paths: bytes, /) -> bytes:
+    """Each path ends with a NUL. Gives four 64-bit numbers for each: ctime, mtime, size (or -1) and inode."""
+
 def describe_array(source: object, /) -> tuple[Any, ...] | None:
     """Reads a DLPack capsule, or an object with an exchange table, as
     (address, device, element, shape, strides, is read-only, the producer's stream)."""

@@ -5,14 +5,16 @@ import os
 import pathlib
 import shutil
 import stat
+import struct
 import warnings
 
 import pytest
 from support import run_python
 
+from cupola import _engine
 from cupola.cli import main
 from cupola.core import ObjectCode, Program, ProgramOptions
-from cupola.core._compile.cache import formats, resource
+from cupola.core._compile.cache import formats, headers, resource
 from cupola.core.utils import (
     FileStreamProgramCache,
     InMemoryProgramCache,
@@ -218,7 +220,40 @@ def test_the_stored_sample_still_opens(tmp_path):
     record = formats.unpack(b"sample", cache["sample"])
     assert record.code.startswith(b"\x7fELF") and b".entry _Z3setIiEvPT_" in record.ptx
     assert record.symbols == {"set<int>": "_Z3setIiEvPT_"} and list(record.probes) == ["_Z3setIiEvPT_"]
-    assert (record.absent, [path for path, _, _ in record.present]) == (["first/value.h"], ["second/value.h"])
+    assert (record.absent, [path for path, _ in record.present]) == (["first/value.h"], ["second/value.h"])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("edited", ["own.h", "toolkit/a.h"])
+def test_a_stored_sample_of_each_version_still_guards_its_headers(tmp_path, monkeypatch, version, edited):
+    cache = FileStreamProgramCache(
+        shutil.copytree(SAMPLE.with_name(f"program_cache_v{version}"), tmp_path / "c")
+    )
+    record = formats.unpack(b"stamped", cache["stamped"])
+    assert cache["stamped"].startswith(b"cupola record %d\n" % version)
+    assert record.code.startswith(b"\x7fELF") and b".entry _Z3setIiEvPT_" in record.ptx
+    assert record.symbols == {"set<int>": "_Z3setIiEvPT_"} and list(record.probes) == ["_Z3setIiEvPT_"]
+    assert struct.unpack("<4q", record.stamped.stamps)[2:] == (7, 4242)
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("toolkit")
+    pathlib.Path("own.h").write_text("own")
+    pathlib.Path("toolkit/a.h").write_text("toolkit")
+    assert headers.are_unchanged(record)
+    pathlib.Path(edited).write_text("edited")
+    assert not headers.are_unchanged(record)
+
+
+def test_the_engine_stamps_files_as_python_does(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = ["a", "d/a", "d/b", "d/e/a", "dd/a", "d/ü c", f"{tmp_path}/d/a", "b"]
+    for size, name in enumerate(names):
+        os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+        pathlib.Path(name).write_bytes(bytes(size))
+    missing = ["gone/a", "d/gone", "a/a", "x/" * 3000 + "a"]
+    paths = b"".join(os.fsencode(name) + b"\0" for name in missing + names)
+    stamps = list(struct.iter_unpack("<qqqQ", _engine.file_stamps(paths)))
+    assert [size for _, _, size, _ in stamps[:4]] == [-1] * 4
+    assert stamps[4:] == [(s.st_ctime_ns, s.st_mtime_ns, s.st_size, s.st_ino) for s in map(os.stat, names)]
 
 
 def test_a_key_by_hand_tells_every_input_apart():

@@ -1,11 +1,13 @@
 """A damaged entry of a compile cache is a miss, even where its checksum is right."""
 
+import shutil
 import struct
 
 import pytest
+from support import ROOT
 
 from cupola.core import Program, ProgramOptions
-from cupola.core._compile.cache import formats, lookup
+from cupola.core._compile.cache import formats, headers, lookup
 from cupola.core.utils import FileStreamProgramCache, InMemoryProgramCache
 
 from .mutator import fuzz
@@ -48,11 +50,11 @@ def stored(tmp_path_factory):
 
 
 def facts_of(content):
-    return content[16 : 16 + int.from_bytes(content[:8], "little")]
+    return content[40 : 40 + int.from_bytes(content[:8], "little")]
 
 
 def with_facts(facts):
-    return struct.pack("<QQ", len(facts), 4) + facts + b"code"
+    return struct.pack("<5Q", len(facts), 0, 0, 0, 4) + facts + b"code"
 
 
 def test_a_damaged_file_is_a_miss(tmp_path):
@@ -82,9 +84,24 @@ def test_a_damaged_record_is_a_miss(stored):
 def test_damage_under_a_right_checksum_is_a_miss_or_a_well_formed_hit(stored):
     content, offer = stored
     assert offer(content) == offer(with_facts(facts_of(content))) == "hit"
-    assert fuzz([content, content[:32]], 500, offer)["miss"] > 100
+    assert fuzz([content, content[:56]], 500, offer)["miss"] > 100
     outcomes = fuzz([facts_of(content)], 2000, lambda facts: offer(with_facts(facts)))
     assert outcomes["miss"] > 500 and outcomes["hit"] > 20
+
+
+@pytest.mark.parametrize(("version", "magic"), [(1, formats.RECORD_1), (2, formats.RECORD)])
+def test_damage_to_stamped_headers_of_either_version_raises_nothing(tmp_path, version, magic):
+    sample = shutil.copytree(ROOT / "tests" / "samples" / f"program_cache_v{version}", tmp_path / "copy")
+    content = formats.unseal(magic, b"stamped", FileStreamProgramCache(sample)["stamped"])
+    head, rest = content[: (at := content.index(b"\x7fELF"))], content[at:]
+
+    def read(data):
+        record = formats.unpack(KEY, formats.seal(magic, KEY, data + rest))
+        assert record is None or not headers.are_unchanged(record)
+        return record is None
+
+    outcomes = fuzz([head], 1500, read)
+    assert outcomes[True] > 300 and outcomes[False] > 10
 
 
 @pytest.mark.parametrize(
@@ -92,7 +109,7 @@ def test_damage_under_a_right_checksum_is_a_miss_or_a_well_formed_hit(stored):
     [
         b"[" * 1_000_000,
         b'{"a":' * 100_000,
-        b'[{},{},[],[["/","",[[1]]]]]',
+        b'[{},{},[],[["/",[[1]]]]]',
         b'[{},{},["\\u0000"],[]]',
         b"[{},{},[]]",
     ],

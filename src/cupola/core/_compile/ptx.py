@@ -12,6 +12,7 @@ from .images import Symbol, check_ptx_size
 MISSING = b"// an input that has no PTX"
 
 _NOISE = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_LINE_COMMENT = re.compile(r"//[^\n]*")  # found ten times as fast, since it starts with plain text
 _ENTRY = re.compile(r"\.entry\s+([\w$%]+)\s*(?:\(([^()]*)\))?")
 _SCALAR = re.compile(r"\.([usfb](?:8|16|32|64))\b")
 # A declaration matches too, with no name. Failing on it would have its text read again from every word.
@@ -48,7 +49,8 @@ def too_new(unit: bytes, reader: str, release: int) -> str | None:
 
 def _code(ptx: bytes) -> str:
     check_ptx_size(ptx)
-    return _NOISE.sub(" ", ptx.decode("latin-1"))
+    text = ptx.decode("latin-1")
+    return (_NOISE if '"' in text or "/*" in text else _LINE_COMMENT).sub(" ", text)
 
 
 def symbols(ptx: bytes) -> list[Symbol]:

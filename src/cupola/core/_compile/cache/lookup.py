@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from ..cxx import FILE_FLAGS
 from ..object_code import ObjectCode
 from . import formats, headers, keys
-from .formats import Record
+from .files import FileStreamProgramCache
+from .formats import Record, Stamped
 from .resource import MAX_ENTRY_BYTES, ProgramCacheResource
 
 if TYPE_CHECKING:
@@ -30,7 +31,9 @@ def _find(cache: ProgramCacheResource, key: bytes) -> Record | None:
             f"cache must be a ProgramCacheResource from cupola.core.utils, not {type(cache).__name__}"
         )
     value = cache.get(key)
-    return None if value is None or len(value) > MAX_ENTRY_BYTES else formats.unpack(key, bytes(value))
+    if value is None or len(value) > MAX_ENTRY_BYTES:
+        return None
+    return formats.unpack(key, bytes(value), is_checked=type(cache) is FileStreamProgramCache)
 
 
 def _store(cache: ProgramCacheResource, tool: str, key: bytes, record: Record) -> None:
@@ -60,7 +63,7 @@ def code(cache: ProgramCacheResource, tool: str, facts: Sequence[Any], run: Call
         return record.code
     made = run()
     if not _uses_files(facts[0]):
-        _store(cache, tool, key, Record(made, b"", {}, {}, [], []))
+        _store(cache, tool, key, Record(made, b"", {}, {}, [], [], Stamped()))
     return made
 
 
@@ -77,7 +80,7 @@ def compile_cxx(
     folder = os.getcwd() if any(flag in flags for flag in _RECORDS_FOLDER) else ""
     key = keys.digest([keys.tool("nvrtc"), source, name, flags, expressions, target, folder])
     record = _find(cache, key)
-    if record and headers.are_unchanged(record.absent, record.present):
+    if record and headers.are_unchanged(record):
         return ObjectCode._make(record.code, target, name, record.symbols, record.probes, record.ptx)
     if _uses_files(flags):
         return run(False)[0]
@@ -89,7 +92,7 @@ def compile_cxx(
     ]
     is_watched, started = any(word in each for each in given for word in _OUTWARD), time.time_ns()
     made, reading = run(is_watched)
-    noted: tuple[list[str], list[Any]] | None = None if is_watched else ([], [])
+    noted: headers.Noted | None = None if is_watched else ([], [], Stamped())
     if reading:
         with suppress(OSError):
             noted = headers.note(reading, started)
