@@ -148,7 +148,7 @@ PyTypeObject KeptType = {
 /* ---- capture ---- */
 
 SHARED int open_captures;
-static PyObject *keepers; /* by the driver's number for each open capture */
+static PyObject *keepers, *find_keeper; /* by the driver's number for each open capture */
 
 _Thread_local Extras *node_extras;
 
@@ -171,7 +171,7 @@ PyObject *capture_keeper(Stream *stream) {
         graph_driver.cuStreamGetCaptureInfo_v3(stream->base.handle, &status, &id, NULL, NULL, NULL, NULL);
         leave(&section);
     }
-    return status ? PyObject_CallMethod(keepers, "get", "K", (unsigned long long)id) : Py_NewRef(Py_None);
+    return status ? PyObject_CallFunction(find_keeper, "K", (unsigned long long)id) : Py_NewRef(Py_None);
 }
 
 COLD int keep_captured(Stream *stream, PyObject *kernel, PyObject *const *values, Py_ssize_t count) {
@@ -204,8 +204,9 @@ static PyObject *set_keeper(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyMethodDef functions[] = {{"set_keeper", set_keeper, METH_VARARGS, NULL}, {0}};
 
 int init_captures(PyObject *module) {
-    if (!(keepers = PyDict_New()) || PyModule_AddType(module, &KeptType) < 0 ||
-        PyModule_AddType(module, &GraphMemoryType) < 0 || PyModule_AddFunctions(module, functions) < 0)
+    if (!(keepers = PyDict_New()) || !(find_keeper = PyObject_GetAttrString(keepers, "get")) ||
+        PyModule_AddType(module, &KeptType) < 0 || PyModule_AddType(module, &GraphMemoryType) < 0 ||
+        PyModule_AddFunctions(module, functions) < 0)
         return -1;
     return pthread_atfork(NULL, NULL, after_fork) ? (PyErr_NoMemory(), -1) : 0;
 }

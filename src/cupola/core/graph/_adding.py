@@ -45,19 +45,21 @@ class Adds:
 
     def launch(self, config: LaunchConfig, kernel: Kernel, *args: Any) -> kinds.KernelNode:
         """Add a kernel. Its arguments are checked as by `launch`, and their values are copied now."""
-        place = self._start()[0]._contents.place()
+        graph, before = self._start()
+        place = graph._contents.place()
         try:
-            node = self._add(_work.launch(place, config, kernel, args))
+            record = _work.add(graph._contents, before, _work.launch(place, config, kernel, args))
         except CUDAError as error:
             explain(error, place, config, kernel)
             raise
+        node: kinds.KernelNode = graph._node(record)
         try:
-            _work.set_shape(node._record.address, config)
-            _work.set_hints(node._record.address, config, is_new=True)
+            _work.set_shape(record.address, config)
+            _work.set_hints(record.address, config, is_new=True)
         except BaseException:
             node._withdraw()
             raise
-        return cast("kinds.KernelNode", node)
+        return node
 
     def join(self, *nodes: GraphNode) -> kinds.EmptyNode:
         """Add an empty node that also depends on all of `nodes`."""
