@@ -65,3 +65,19 @@ def test_deep_and_explosive_symbols_are_given_up():
     assert demangle("_Z1k" + "P" * (MAX_DEPTH + 1) + "f") is None
     doubling = "".join(f"S_IS{i}_S{i}_E" for i in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")
     assert demangle("_Z1k1AIiE" + doubling) is None
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "",
+        "// .entry a()\n",
+        "/*\n.entry a()\n*/",
+        '.file 1 ".entry a()"\n',
+        '.file 1 "/*"\n',
+        ".global .u8 x;\n" * 9,
+    ],
+)
+def test_only_real_entries_of_ptx_count(before):
+    text = f"{before}.visible .entry k(.param .f32 x, // , .param .u8 y\n.param .u64 z) {{}} // .entry b()"
+    assert ptx.entries(text.encode()) == {"k": ("f32", "u64")}

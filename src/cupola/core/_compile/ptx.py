@@ -64,9 +64,13 @@ def symbols(ptx: bytes) -> list[Symbol]:
 
 def entries(ptx: bytes) -> dict[str, tuple[str, ...]]:
     """Each kernel's parameters: a PTX type such as "f32", or "ptr", or "bytes" for a struct."""
+    check_ptx_size(ptx)
+    start = ptx.rfind(b"\n", 0, max(ptx.find(b".entry"), 0)) + 1  # libcu++ puts hundreds of variables first
+    if ptx.find(b"*", 0, start) >= 0:  # a comment may reach past it
+        start = 0
     return {
         name: tuple(_kind(parameter) for parameter in parameters.split(",") if parameter.strip())
-        for name, parameters in _ENTRY.findall(_code(ptx))
+        for name, parameters in _ENTRY.findall(_code(ptx[start:]))
     }
 
 
