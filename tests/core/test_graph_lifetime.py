@@ -1,6 +1,7 @@
 """A graph keeps what it uses for as long as it may run, and no longer. And the memory that graphs allocate."""
 
 import gc
+import os
 import threading
 import weakref
 
@@ -21,7 +22,7 @@ from cupola.core import (
     Stream,
     host_launch,
 )
-from cupola.core.graph import GraphBuilder, GraphCompleteOptions, GraphDefinition
+from cupola.core.graph import Graph, GraphBuilder, GraphCompleteOptions, GraphDefinition
 
 
 @pytest.fixture
@@ -358,6 +359,35 @@ def test_a_buffer_left_allocated_must_be_freed_before_the_next_launch(device, st
     assert resource.attributes.used_mem_current == 0 < resource.attributes.used_mem_high
     resource.attributes.used_mem_high = 0
     assert resource.attributes.used_mem_high == 0
+
+
+@pytest.mark.parametrize("how", ["auto", "freed", "uploaded", "refused"])
+def test_a_second_executable_graph_takes_over_what_the_first_left_allocated(device, resource, how):
+    """On driver 580 the plain calls crash in one round of some dozens, once other graphs have had memory."""
+    for _ in range(2 if os.environ.get("CUPOLA_DRIVER") == "cpu" else 200):
+        stream = device.create_stream()
+        scratch = GraphDefinition().allocate(8)
+        scratch.deallocate(scratch.dptr).graph.instantiate().launch(device.create_stream())
+        builder = stream.create_graph_builder().begin_building()
+        result = resource.allocate(4, stream=builder)
+        result.fill(np.int32(5), stream=builder)
+        with builder.end_building().complete() as first:
+            assert run(first, stream, result) == 5
+        options = GraphCompleteOptions(how != "refused", stream if how == "uploaded" else None)
+        with builder.complete(options) as second:
+            if how == "uploaded":
+                second.upload(stream)
+            assert isinstance(second, Graph) and read(stream, result) == 5
+            if how == "freed":
+                driver.cuMemFreeAsync(result.handle, stream.handle)
+            if how == "refused":
+                assert failure(CUDAError, second.launch, stream)
+            else:
+                assert [run(second, stream, result) for _ in range(2)] == [5, 5]
+        result.close()
+        device.sync()
+        resource.trim()
+    assert resource.attributes.used_mem_current == 0
 
 
 def test_one_graph_frees_what_another_allocates(device, stream, resource):

@@ -52,14 +52,14 @@ class Adds:
         except CUDAError as error:
             explain(error, place, config, kernel)
             raise
-        node: kinds.KernelNode = graph._node(record)
+        node = graph._node(record)
         try:
             _work.set_shape(record.address, config)
             _work.set_hints(record.address, config, is_new=True)
         except BaseException:
             node._withdraw()
             raise
-        return node
+        return cast("kinds.KernelNode", node)
 
     def join(self, *nodes: GraphNode) -> kinds.EmptyNode:
         """Add an empty node that also depends on all of `nodes`."""

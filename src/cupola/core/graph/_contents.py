@@ -28,16 +28,17 @@ _keys = itertools.count(1)  # the driver reuses the addresses of nodes
 class Root(Owned):
     """Owns a CUgraph, and so every graph inside it. The driver itself destroys one whose capture fails."""
 
-    __slots__ = ("is_lost", "open_bodies", "problem")
+    __slots__ = ("is_lost", "open_bodies", "problem", "was_instantiated")
     _made_by = "GraphDefinition or GraphBuilder"
     is_lost: bool
     open_bodies: int  # how many bodies of its conditional nodes are being captured
     problem: str  # why it must not be instantiated
+    was_instantiated: bool
 
     @classmethod
     def around(cls, graph: int) -> Root:
         self = cls.__new__(cls)
-        self.is_lost, self.open_bodies, self.problem = False, 0, ""
+        self.is_lost, self.open_bodies, self.problem, self.was_instantiated = False, 0, "", False
         return self._own(graph, 0, -1, None)
 
     def _release(self) -> None:

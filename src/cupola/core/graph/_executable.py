@@ -6,7 +6,7 @@ import atexit
 import ctypes
 import weakref
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from ... import _engine
 from ...bindings._errors import failed
@@ -14,7 +14,6 @@ from ...bindings._library import library
 from ...bindings.checked import CUDAError
 from .._base.driver import driver, entered
 from .._base.errands import Errand
-from .._base.options import as_options
 from .._base.ownership import Made, using
 from .._launch.host import HostFunction
 from .._memory.capture import beside_captures
@@ -68,8 +67,8 @@ class Graph(Made, _engine.Graph):
     _launches_before: int  # its latest whole update
 
     @classmethod
-    def _instantiate(cls, contents: Contents, given: GraphCompleteOptions | None) -> Graph:
-        options, params = as_options(GraphCompleteOptions, given), driver.CUDA_GRAPH_INSTANTIATE_PARAMS()
+    def _instantiate(cls, contents: Contents, options: GraphCompleteOptions) -> Self:
+        params = driver.CUDA_GRAPH_INSTANTIATE_PARAMS()
         self, place = cls.__new__(cls), contents.first_place()
         self._track(contents.snapshot(), [])
         self._launches_before, params.flags = 0, options._to_flags()
@@ -102,7 +101,10 @@ class Graph(Made, _engine.Graph):
         """Queue the graph's transfer to the device, which spares its first launch that."""
         stream = as_stream(stream)
         with using(self), using(stream):
-            driver.cuGraphUpload(self._address, stream._address)
+            self._upload(stream._address)
+
+    def _upload(self, stream: int) -> None:
+        driver.cuGraphUpload(self._address, stream)
 
     def update(self, source: GraphBuilder | GraphDefinition) -> None:
         """Take the parameters of `source`, which must have the same nodes and edges, made in the same order.
@@ -146,7 +148,7 @@ class Graph(Made, _engine.Graph):
         errand = Errand(kept, _engine.COPY_ON_HOST if calls_back else 0, ctypes.addressof(_NO_COPY))
         try:
             with create(Context._adopt(self._context, self._device), None) as stream:
-                driver.cuGraphUpload(self._address, stream._address)
+                self._upload(stream._address)
                 run = _engine.RUN_ERRAND if calls_back else _engine.MARK_DONE
                 driver.cuLaunchHostFunc(stream._address, run, errand.address)
         except CUDAError:  # an upload may need memory for the graph's allocations
