@@ -106,6 +106,12 @@ SHARED = {
     ),
     "field retyped": struct("S: field 'a' was 'int' and is now 'float'", "<<int|float>> a"),
     "field respelled": struct(None, "<<int|int32_t>> a; <<|const >>char* b"),
+    "bint narrowed to a bool": struct(
+        "S: field 'b' was 'bint' and is now 'bool'",
+        "<<bint|bool>> b; char a",
+        extra='cdef extern from "<stdbool.h>":\n    ctypedef bint bool',
+    ),
+    "int respelled as bint": struct(None, "<<int|bint>> b; char a"),
     "array resized": struct("S: field 'b' was 'int[2]' and is now 'int[3]'", "int a; int b[<<2|3>>]"),
     "struct packed": struct(
         "S: was a struct and is now a packed struct", "char c; int a", "<<|packed >>struct"
@@ -146,6 +152,11 @@ SHARED = {
     ),
     "enum member appended": function(
         None, "$E $f() noexcept", "return $B", "return $f() == $B", True, "cdef enum $E: $A, $B<<|, $Z>>"
+    ),
+    "enum widened": struct(
+        "E: the enum has gone from 4 to 8 bytes",
+        "$E e; int a",
+        extra="cdef enum $E: $A<<|, $Z = 0x100000000>>",
     ),
     "enum rewritten with the same values": function(
         None,
@@ -233,6 +244,14 @@ SHARED = {
         "C: has become final",
         "<<|@cython.final>>\ncdef class $C:\n    cdef int a(self) noexcept\n    cdef int b(self) noexcept",
         "cdef class $C:\n    cdef int a(self) noexcept: return 1\n    cdef int b(self) noexcept: return self.a()",
+        "cdef class $Sub($C):\n    cdef int a(self) noexcept: return 5\ndef $run(): return $Sub().b()",
+        5,
+    ),
+    "method made final": Change(
+        "C: cdef method 'a' has become final",
+        "cdef class $C:\n    <<|@cython.final>>\n    cdef int a(self) noexcept\n    cdef int b(self) noexcept",
+        "cimport cython\ncdef class $C:\n    <<|@cython.final>>\n    cdef int a(self) noexcept: return 1\n"
+        "    cdef int b(self) noexcept: return self.a()",
         "cdef class $Sub($C):\n    cdef int a(self) noexcept: return 5\ndef $run(): return $Sub().b()",
         5,
     ),

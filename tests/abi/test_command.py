@@ -1,11 +1,13 @@
 """Modules that misbehave, the folder of snapshots, and misuse."""
 
 import os
+import subprocess
 import sys
 
 import pytest
 
 from cupola.abi import _folder
+from cupola.abi._package import Settings
 
 from .tools import EXPORT, abi, compare, contents, write
 
@@ -15,6 +17,7 @@ SOUND = EXPORT + "export(f='int (int)')\n"
 def test_a_module_that_fails_is_reported_and_the_rest_are_checked(tmp_path):
     after = {
         "a_noisy": "import os, sys; print('{'); os.write(2, b'\\xff'); sys.stdin.read()",
+        "a_parses_its_arguments": "import argparse; argparse.ArgumentParser().parse_args()",
         "b_spoils_the_process": "ctypes.cast = None",
         "c_crashes": "ctypes.string_at(0)",
         "d_exits": "import os; print('no licence', flush=True); os._exit(3)",
@@ -63,6 +66,8 @@ def test_snapshots_are_replaced_only_with_force_and_never_by_less(tmp_path):
         "pkg/fails.py": SOUND + "<<|1 / 0>>",
         "pkg/gone.py": f"<<{SOUND}|ABSENT>>",
         "pkg/garbled.pxd": "ctypedef <<int|nonsense>> T",
+        "pkg/kept_elsewhere.py": SOUND,
+        "pkg/kept_elsewhere.pxd": "ctypedef <<int|nonsense>> T",
         "pkg/never_sound.pxd": "<<ABSENT|cimport unshipped>>",
         "pkg/undeclared.py": SOUND,
         "pkg/undeclared.pxd": "<<ctypedef int T|ABSENT>>",
@@ -71,6 +76,7 @@ def test_snapshots_are_replaced_only_with_force_and_never_by_less(tmp_path):
     breaks = compare(tmp_path, files).lines("breaks")
     assert {garbled, "pkg.undeclared: its .pxd file has gone"} < set(breaks)
     folder = write(tmp_path / "abi", {"README": "mine", "foreign.abi.json": '{"functions": {}}'})
+    (folder / "kept_elsewhere.abi.json").rename(folder / "kept_elsewhere.abi3.abi.json")
     before = contents(folder)
 
     refused = abi(tmp_path / "1", "generate", "pkg", folder)
@@ -81,6 +87,7 @@ def test_snapshots_are_replaced_only_with_force_and_never_by_less(tmp_path):
     assert forced.lines("errors") == [
         "pkg.fails: importing it raised ZeroDivisionError: division by zero",
         garbled,
+        garbled.replace("garbled", "kept_elsewhere"),
     ]
     assert "pkg.never_sound: Cython cannot read" in forced.lines("notes")[0]
     after = contents(folder)
@@ -89,6 +96,64 @@ def test_snapshots_are_replaced_only_with_force_and_never_by_less(tmp_path):
         "changed.abi.json",
         "undeclared.abi.json",
     }
+
+
+def test_force_replaces_the_other_tools_snapshots_wherever_they_are(tmp_path):
+    old = '{"functions": {"f": "int (int)"}}'
+    write(tmp_path, {"pkg/a.py": SOUND, "pkg/b.py": SOUND})
+    folder = write(tmp_path / "abi", {"pkg/a.abi.json": old, "b.abi3.abi.json": old})
+    assert abi(tmp_path, "generate", "pkg", folder, "--force").status == 0
+    assert set(contents(folder)) == {"a.abi.json", "b.abi.json"}
+
+
+def test_a_module_named_like_its_package_is_not_taken_for_the_package_once_it_has_gone(tmp_path):
+    files = {"pkg/pkg.py": f"<<{SOUND}|ABSENT>>", "pkg/other.py": SOUND}
+    assert compare(tmp_path, files).lines("breaks") == ["pkg.pkg: the module has gone"]
+    assert abi(tmp_path / "1", "generate", "pkg", tmp_path / "abi", "--force").status == 0
+    assert list(contents(tmp_path / "abi")) == ["other.abi.json"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "left_out"), [("pkg.m.f", ["f[0]", "f[1]"]), ("pkg.m.f[1]", ["f[1]"]), ("*.f?", [])]
+)
+def test_exclude_takes_a_fused_function_or_one_specialisation_as_it_is_printed(pattern, left_out):
+    excludes = Settings(exclude=[pattern]).excludes
+    assert [name for name in ("f[0]", "f[1]", "fast") if excludes(f"pkg.m.{name}")] == left_out
+
+
+def test_the_pxd_files_of_an_editable_install_are_found_for_a_part_of_the_package(tmp_path, monkeypatch):
+    """As with setuptools' hook, the package's folder is on no path."""
+    hook = f"""
+        import importlib.machinery, sys
+        class Hook:
+            def find_spec(name, path=None, target=None):
+                if name == "pkg":
+                    return importlib.machinery.PathFinder.find_spec(name, [{str(tmp_path / "source")!r}])
+        sys.meta_path.append(Hook)
+    """
+    files = {
+        "__init__.py": "",
+        "m.py": SOUND,
+        "m.pxd": "from pkg.t cimport T\nctypedef T U",
+        "t.pxd": "ctypedef int T",
+    }
+    write(tmp_path / "source/pkg", files)
+    monkeypatch.setenv("PYTHONPATH", str(write(tmp_path / "site", {"sitecustomize.py": hook})))
+    assert abi(tmp_path, "generate", "pkg.m", tmp_path / "abi").status == 0
+    assert b'"U": "int"' in contents(tmp_path / "abi")["m.abi.json"]
+
+
+def test_a_reader_that_leaves_early_does_not_change_the_verdict(tmp_path):
+    write(tmp_path, {"pkg/a.py": SOUND, "abi/a.abi.json": '{"functions": {"f": "int (int)"}}'})
+    reading, writing = os.pipe()
+    os.close(reading)
+    path = os.pathsep.join(map(os.path.abspath, sys.path))
+    command = [sys.executable, "-m", "cupola", "abi", "check", "pkg", "abi"]
+    with open(writing) as pipe:
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, stdout=pipe, stderr=subprocess.PIPE
+        )
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_a_failed_write_leaves_every_file_as_it_was(tmp_path):

@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+from cupola.abi import _pxd
+
 from .tools import abi, compare, write
 
 # Module: (its .pxd file, each break that it should give).
@@ -158,6 +160,14 @@ def test_each_change_to_a_declaration_gets_its_line_and_no_other(tmp_path):
     assert "pkg.home: new module" in result.lines("additions")
 
 
+def test_a_file_on_which_cython_crashes_is_not_taken_for_its_first_half(tmp_path, monkeypatch):
+    """Cython 3.3 does so on `cdef enum: A = c'a'`."""
+    monkeypatch.setattr("Cython.Compiler.Nodes.CEnumDefNode.analyse_declarations", None)
+    write(tmp_path, {"m.pxd": "ctypedef int T\ncdef enum: A\nctypedef int U"})
+    search = json.dumps({"include": [str(tmp_path)], "define": [], "files": {}})
+    assert "Compiler crash" in _pxd.declarations("m", search, [], 2)["error"]
+
+
 # Each is a declaration in both C and Cython.
 FIELDS = {
     "Holes": ["char a", "double b", "short c", "long long d", "signed char e"],
@@ -170,6 +180,7 @@ FIELDS = {
         "uint8_t e[GREEN + 1]",
         "int64_t f",
     ],
+    "Flags": ["char a", "bint b", "char c"],
     "Either": ["char a[9]", "int b", "float c"],
     "Tight": ["char a", "double b", "Either c"],
 }
@@ -179,7 +190,7 @@ MEMBERS = "RED = 1 << 4, GREEN, BLUE = RED | 3, DARK = -7, DARKER, TWICE = DARK 
 def test_layouts_and_enum_values_are_the_c_compilers(tmp_path):
     pxd = f"from libc.stdint cimport int64_t, uint8_t\ncdef enum Colour: {MEMBERS}\n"
     program = "".join(f"#include <{header}.h>\n" for header in ("complex", "stddef", "stdint", "stdio"))
-    program += f"typedef enum {{ {MEMBERS} }} Colour;\n"
+    program += f"typedef int bint; typedef enum {{ {MEMBERS} }} Colour;\n"
     facts = [member.split()[0] for member in MEMBERS.split(", ")]
     for name, fields in FIELDS.items():
         kind = "union" if name == "Either" else "struct"

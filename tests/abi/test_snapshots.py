@@ -7,9 +7,9 @@ import pytest
 
 from .tools import EXPORT, abi, contents, write
 
-SAMPLES = pathlib.Path(__file__).parent.parent / "samples" / "abi_v1"
+SAMPLES = {version: pathlib.Path(__file__).parent.parent / f"samples/abi_v{version}" for version in (1, 2)}
 
-# Release 0 is the package of the sample, and must stay as it is. Python classes stand in for compiled ones.
+# Release 0 is the package of the samples, and must stay as it is. Python classes stand in for compiled ones.
 PACKAGE = {
     "pkg/__init__.py": "",
     "pkg/geo/shapes.py": EXPORT
@@ -46,6 +46,16 @@ class Circle(Shape):
         cdef class Circle(Shape):
             cdef double radius
     """,
+    # What version 1 records differently.
+    "pkg/geo/style.pxd": """
+        cimport cython
+        cdef struct Style:
+            bint filled
+            char shade
+        cdef class Pen:
+            @cython.final
+            cdef bint is_dry(self) noexcept
+    """,
 }
 
 
@@ -56,11 +66,13 @@ def as_saved_on_windows(path):
 def test_generate_writes_the_sample_to_the_byte(tmp_path):
     as_saved_on_windows(write(tmp_path, PACKAGE) / "pkg/geo/shapes.pxd")
     assert abi(tmp_path, "generate", "pkg", tmp_path / "abi").status == 0
-    assert contents(tmp_path / "abi") == contents(SAMPLES)
+    assert contents(tmp_path / "abi") == contents(SAMPLES[2])
 
 
-def test_the_sample_of_version_1_is_read_whole(tmp_path):
-    result = abi(write(tmp_path, PACKAGE, 1), "check", "pkg", SAMPLES, "--json", "--exclude", "*.FLAT")
+@pytest.mark.parametrize("sample", SAMPLES.values(), ids=map(str, SAMPLES))
+def test_the_sample_of_each_version_is_read_whole(tmp_path, sample):
+    result = abi(write(tmp_path, PACKAGE, 1), "check", "pkg", sample, "--json", "--exclude", "*.FLAT")
+    assert result.json["modules"] == ["pkg.geo.shapes", "pkg.geo.style"]
     names = {found["name"] for found in result.json["breaks"]}
     assert names == {"area", "real", "ROUND", "Point", "Box", "Box.value", "Shape", "Circle"}
     method = "pkg.geo.shapes.Shape: cdef method 'sides' was 'int (Shape)' and is now 'long (Shape)'"
@@ -99,9 +111,11 @@ def test_a_snapshot_without_a_version_is_compared_in_what_it_records_however_it_
         files = {name.replace("shapes", module): source for name, source in PACKAGE.items()}
         write(tmp_path, files, int(module[-1]))
         write(tmp_path / "abi", {f"{'pkg/' * (text is as_parsed)}geo/{module}.abi.json": text})
+    style = {"structs": {"Style": {"fields": [["bint", "filled"], ["char", "shade"]]}}}
+    write(tmp_path / "abi", {"geo/style.abi.json": json.dumps(style)})
     result = abi(tmp_path, "check", "pkg", tmp_path / "abi", "--json")
 
-    assert result.json["modules"] == [f"pkg.geo.{module}" for module in snapshots]
+    assert result.json["modules"] == sorted(f"pkg.geo.{module}" for module in [*snapshots, "style"])
     changed = ("area", "Point", "Box.value", "Shape", "Circle")
     expected = {f"pkg.geo.{module}.{name}" for module in ("c1", "parsed1") for name in changed}
     assert {line.partition(":")[0] for line in result.lines("breaks")[:-3]} == expected
@@ -124,8 +138,8 @@ DAMAGE = {
     "a list": (lambda text: b"[]", "the top level is a list, not an object"),
     "nothing recorded": (lambda text: b"{}", "neither /functions nor /structs"),
     "newer": (
-        edited(b'"version": 1', b'"version": 2, "more": 0'),
-        "has version 2, and this Cupola reads up to 1",
+        edited(b'"version": 1', b'"version": 3, "more": 0'),
+        "has version 3, and this Cupola reads up to 2",
     ),
     "version 0": (edited(b'"version": 1', b'"version": 0'), "there is no version 0"),
     "version lost": (edited(b'"version": 1,', b""), "/module is not a key of the format"),
@@ -147,7 +161,7 @@ DAMAGE = {
 def test_a_damaged_snapshot_is_refused_by_name(tmp_path, name):
     damage, says = DAMAGE[name]
     path = tmp_path / "shapes.abi.json"
-    path.write_bytes(damage((SAMPLES / "geo/shapes.abi.json").read_bytes()))
+    path.write_bytes(damage((SAMPLES[1] / "geo/shapes.abi.json").read_bytes()))
     result = abi(tmp_path, "check", "pkg", tmp_path)
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
     assert str(path) in result.err

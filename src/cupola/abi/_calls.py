@@ -50,6 +50,8 @@ def call_change(name: str, old: Call, new: Call, same: SameType, *, overridden: 
         return f"was '{before}' and is now '{after}', so exceptions are missed or imagined"
     if old.get("nogil") and not new.get("nogil"):
         return "is no longer nogil, but clients may call it without the GIL"
+    if overridden and new.get("final") and not old.get("final"):
+        return "has become final, so clients' overrides are passed over"
     if overridden and new.get("nogil") and not old.get("nogil"):
         return "has become nogil, but clients' overrides may need the GIL"
     return None

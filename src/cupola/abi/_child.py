@@ -13,12 +13,13 @@ import time
 from typing import Any, Self
 
 PATIENCE = 600  # seconds for our own work and Cython's
-# The child sees the packages that this process sees.
+# The child sees the packages that this process sees, and no arguments, which some parse when imported.
 _START = f"""
 import sys
-sys.path[:] = sys.argv[2:]
+descriptor, *sys.path[:] = sys.argv[1:]
+del sys.argv[1:]
 from {__package__}._worker import serve
-serve(int(sys.argv[1]))
+serve(int(descriptor))
 """
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.util
-from collections.abc import Iterable
 from pathlib import Path
 
 from . import _folder, _snapshot
@@ -40,18 +39,18 @@ def _needs_pxd(snapshot: Snapshot) -> bool:
     return has_fields or any(snapshot.get(section) for section in ("declarations", "enums", "typedefs"))
 
 
-def _record(package: Package, folder: Path, report: Report) -> dict[Path, bytes]:
+def _record(package: Package, folder: Path, had_pxd: set[str], report: Report) -> dict[Path, bytes]:
+    """A module in `had_pxd` keeps its snapshot if its .pxd file can no longer be read."""
     contents = {}
     for module in package.modules:
         reading = package.read(module, {})
-        path = _folder.path_of(module, package, folder)
-        if reading.error or (reading.pxd_error and _needs_pxd(_if_sound(path))):
+        if reading.error or (reading.pxd_error and module in had_pxd):
             report.problems += _errors(module, reading)
             continue
         if reading.pxd_error:  # no client can cimport it either; SciPy ships such files
             report.notes.append(Finding(module, "", f"{reading.pxd_error}; it is left out"))
         if any(reading.sections.values()):
-            contents[path] = _snapshot.encode(module, reading.sections)
+            contents[_folder.path_of(module, package, folder)] = _snapshot.encode(module, reading.sections)
             report.modules.append(module)
     return contents
 
@@ -61,18 +60,21 @@ def generate(name: str, folder: Path, settings: Settings, force: bool) -> Report
     existing = _prepare(name, folder)
     if existing and not force:
         raise Misuse(f"{folder} already holds snapshots, such as {existing[0]}; pass --force to replace them")
-    report = Report()
+    report, old = Report(), {path: _if_sound(path) for path in existing}
     with contextlib.ExitStack() as cleanup:
         package = Package(name, settings, cleanup)
-        contents = _record(package, folder, report)
+        modules = {path: _folder.module_of(path, old[path], package, folder) for path in old}
+        contents = _record(package, folder, {modules[path] for path in old if _needs_pxd(old[path])}, report)
     if not contents and not report.problems:
         why = report.notes[0] if report.notes else "it has no __pyx_capi__, cdef class or .pxd declaration"
         raise Misuse(f"{name} has no ABI to record: {why}")
 
     stale, failed = [], {problem.module for problem in report.problems}
-    for path in sorted({*existing} - contents.keys()):
-        module = _folder.module_of(path, package, folder)
-        if module in failed or settings.excludes(module) or _if_sound(path).get("module") != module:
+    for path in sorted(old.keys() - contents.keys()):
+        module = modules[path]
+        # One that names no module may be another package's, unless its module has just been recorded.
+        owner = old[path].get("module", module if old[path] and module in report.modules else None)
+        if module in failed or settings.excludes(module) or owner != module:
             report.notes.append(Finding(module, "", f"{path} is left as it was"))
         else:
             stale.append(path)
@@ -81,10 +83,12 @@ def generate(name: str, folder: Path, settings: Settings, force: bool) -> Report
     return report
 
 
-def _by_module(files: Iterable[Path], package: Package, folder: Path, settings: Settings) -> dict[str, Path]:
+def _by_module(
+    loaded: dict[Path, Snapshot], package: Package, folder: Path, settings: Settings
+) -> dict[str, Snapshot]:
     paths: dict[str, Path] = {}
-    for path in files:
-        module = _folder.module_of(path, package, folder)
+    for path, snapshot in loaded.items():
+        module = _folder.module_of(path, snapshot, package, folder)
         if not _is_module_name(module):
             raise Misuse(f"{path} is not named after a module")
         if module in paths:
@@ -93,7 +97,7 @@ def _by_module(files: Iterable[Path], package: Package, folder: Path, settings: 
             paths[module] = path
     if not paths:
         raise Misuse(f"{folder} leaves no snapshot of {package.name} to check")
-    return paths
+    return {module: loaded[path] for module, path in paths.items()}
 
 
 def _check_module(module: str, old: Snapshot, reading: Reading, report: Report) -> None:
@@ -122,8 +126,7 @@ def check(name: str, folder: Path, settings: Settings) -> Report:
         raise Misuse(f"there are no {_folder.SUFFIX} files in {folder}; `cupola abi generate` writes them")
     with contextlib.ExitStack() as cleanup:
         package = Package(name, settings, cleanup)
-        paths = _by_module(loaded, package, folder, settings)
-        snapshots = {module: loaded[path] for module, path in paths.items()}
+        snapshots = _by_module(loaded, package, folder, settings)
         report = Report(sorted(snapshots))
         for module in sorted({*snapshots, *package.modules}):
             old = snapshots.get(module, {})

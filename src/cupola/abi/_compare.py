@@ -23,6 +23,13 @@ def _members(struct: dict[str, Any]) -> list[str]:
     return fields + [f"method '{readable(method['name'])}'" for method in struct.get("methods", ())]
 
 
+def _enum_size(members: dict[str, Any]) -> int:
+    """C compilers widen an enum whose values fit neither an int nor an unsigned int."""
+    values = [0, *(value for value in members.values() if isinstance(value, int))]
+    low, high = min(values), max(values)
+    return 4 if low >= -(2**31) and high < (2**31 if low else 2**32) else 8
+
+
 class Comparison:
     """`breaks` and `additions` hold (name, message). Without `has_pxd`, only the binary is compared."""
 
@@ -104,6 +111,10 @@ class Comparison:
             if is_named and enum not in self._new["enums"] and enum not in self._new["typedefs"]:
                 self.breaks.append((enum, "the enum has gone"))
                 continue
+            if is_named and enum not in self._new["typedefs"]:  # an `enum class` states its type
+                before, after = _enum_size(members), _enum_size(self._new["enums"][enum])
+                if before != after:
+                    self.breaks.append((enum, f"the enum has gone from {before} to {after} bytes"))
             where = f" of {enum}" * is_named
             for key, value in members.items():
                 if is_spare_member(key):

@@ -4,6 +4,7 @@ import importlib.util
 import mmap
 import os
 import re
+import sys
 from collections.abc import Iterator
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
@@ -14,7 +15,10 @@ _PXD = re.compile(r"(\.cython-\d+)?\.pxd")
 
 
 def locate(package: str) -> dict[str, list[str] | None] | None:
-    """None if it is not installed. Else its folders, which are None for a plain module."""
+    """None if it is not installed. Else its "folders", which are None for a plain module, and its "roots".
+
+    Those are the folders that stand in for an entry of `sys.path`, if an editable install's hook finds it.
+    """
     try:
         spec = importlib.util.find_spec(package)
     except ModuleNotFoundError as error:
@@ -23,8 +27,17 @@ def locate(package: str) -> dict[str, list[str] | None] | None:
         raise
     if spec is None:
         return None
-    folders = spec.submodule_search_locations
-    return {"folders": None if folders is None else list(folders)}
+    folders, parts = spec.submodule_search_locations, tuple(package.split("."))
+    if folders is None:
+        origin = Path(spec.origin or "")
+        places = [origin.parent / origin.name.partition(".")[0]]
+    else:
+        places = [Path(folder) for folder in folders]
+    roots = [str(place.parents[len(parts) - 1]) for place in places if place.parts[-len(parts) :] == parts]
+    return {
+        "folders": None if folders is None else list(folders),
+        "roots": [root for root in roots if root not in sys.path],
+    }
 
 
 def folders_once_imported(package: str) -> list[str]:

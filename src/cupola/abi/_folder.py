@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ._package import Package
 from ._report import Misuse
+from ._snapshot import Snapshot
 
 SUFFIX = ".abi.json"
 _ENDING = re.compile(r"((^|\.)__init__)?(\.(cpython-[^.]*|abi3))?\.abi\.json$")
@@ -41,10 +42,12 @@ def path_of(module: str, package: Package, folder: Path) -> Path:
     return folder.joinpath(*parts[:-1], parts[-1] + SUFFIX)
 
 
-def module_of(path: Path, package: Package, folder: Path) -> str:
+def module_of(path: Path, snapshot: Snapshot, package: Package, folder: Path) -> str:
     """The inverse of `path_of`. The path may also start with the package's name, or have a platform tag."""
+    prefix, recorded = f"{package.name}.", str(snapshot.get("module", ""))
+    if recorded.startswith(prefix) and path == path_of(recorded, package, folder):
+        return recorded  # the path alone may mislead: cymem.abi.json is `cymem.cymem`
     relative = _ENDING.sub("", ".".join(path.relative_to(folder).parts))
-    prefix = f"{package.name}."
     if f"{relative}.".startswith(prefix) and not any(f"{m}.".startswith(prefix * 2) for m in package.modules):
         return relative
     above = package.name if package.is_package else package.name.rpartition(".")[0]

@@ -7,10 +7,11 @@ _BITS = {
     name: 8 * ctypes.sizeof(kind)
     for names, kind in [
         (["short"], ctypes.c_short),
-        (["int"], ctypes.c_int),
+        (["int", "bint"], ctypes.c_int),
         (["long"], ctypes.c_long),
         (["long long"], ctypes.c_longlong),
-        (["Py_ssize_t", "ssize_t", "ptrdiff_t", "intptr_t", "Py_intptr_t", "npy_intp"], ctypes.c_ssize_t),
+        (["ssize_t", "ptrdiff_t", "intptr_t"], ctypes.c_ssize_t),
+        (["Py_ssize_t", "Py_hash_t", "Py_intptr_t", "npy_intp"], ctypes.c_ssize_t),
     ]
     for name in names
 }
@@ -31,11 +32,9 @@ _SIZES = {
     **{f"{sign}int{bits}_t": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)},
     "char": 1,
     "bool": 1,
-    "bint": 4,
     "Py_UCS4": 4,
     "float": 4,
     "double": 8,
-    "Py_hash_t": ctypes.sizeof(ctypes.c_ssize_t),
     "long double": ctypes.sizeof(ctypes.c_longdouble),
 }
 

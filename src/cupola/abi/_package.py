@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ._child import PATIENCE, Child, Failure
 from ._report import Misuse
-from ._snapshot import SECTIONS, Snapshot
+from ._snapshot import SECTIONS, VERSION, Snapshot
 
 
 @dataclass
@@ -21,10 +21,9 @@ class Settings:
     define: list[str] = field(default_factory=list)
 
     def excludes(self, name: str) -> bool:
-        """Whether a pattern matches this dotted name, or what holds it."""
-        return any(
-            fnmatch.fnmatchcase(name, pattern) or fnmatch.fnmatchcase(name, f"{pattern}.*")
-            for pattern in self.exclude
+        """Whether a pattern matches this dotted name, or what holds it, as the fused `f` holds `f[0]`."""
+        return name in self.exclude or any(
+            fnmatch.fnmatchcase(name, pattern + rest) for pattern in self.exclude for rest in ("", "[.[]*")
         )
 
 
@@ -56,7 +55,7 @@ class Package:
         place = self._importer.ask("_discover.locate", self.name)
         if place is None:
             raise Misuse(f"{self.name} is not installed for this Python; give the name that `import` takes")
-        folders = place["folders"]
+        folders, self._roots = place["folders"], place["roots"]
         self.is_package = folders is not None
         if not self.is_package:
             return {self.name: (True, None)}
@@ -69,10 +68,11 @@ class Package:
     def _declarations(self, module: str, old: Snapshot) -> Any:
         wanted = [name for section in ("structs", "enums", "typedefs") for name in old.get(section, ())]
         wanted += [name for members in old.get("enums", {}).values() for name in members]
-        as_written = bool(old) and "version" not in old
+        version = old.get("version", 0) if old else VERSION
         files = {name: pxd for name, (_, pxd) in self._found.items() if pxd}
-        search = {"include": self._settings.include, "define": self._settings.define, "files": files}
-        return self._reader.ask("_pxd.declarations", module, json.dumps(search), wanted, as_written)
+        include = self._settings.include + self._roots
+        search = {"include": include, "define": self._settings.define, "files": files}
+        return self._reader.ask("_pxd.declarations", module, json.dumps(search), wanted, version)
 
     def read(self, module: str, old: Snapshot) -> Reading:
         """What the module has now. Names in the snapshot `old` are also looked for where a client would."""

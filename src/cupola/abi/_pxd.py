@@ -20,6 +20,13 @@ class _Context(Main.Context):  # type: ignore[misc]
     def find_pxd_file(self, qualified_name: str, *arguments: Any, **options: Any) -> Any:
         return super().find_pxd_file(qualified_name, *arguments, **options) or self.files.get(qualified_name)
 
+    def process_pxd(self, *arguments: Any) -> Any:
+        """Cython prints a crash of its own and goes on with half the file, so that is made an error."""
+        error, result = super().process_pxd(*arguments)
+        if isinstance(error, Errors.CompileError):
+            Errors.report_error(error)
+        return error, result
+
 
 @functools.cache
 def _context(search: str) -> Any:
@@ -92,15 +99,21 @@ def _struct(kind: Any, types: Types) -> dict[str, Any]:
             record["final"] = True
     if bases:
         record["base"] = ", ".join(map(types.spell, bases))
-    return record | {"methods": [{"name": _exported_name(e), **types.call(e.type)} for e in methods]}
+    record["methods"] = []
+    for entry in methods:
+        method = {"name": _exported_name(entry), **types.call(entry.type)}
+        if entry.is_final_cmethod and "final" not in record and types.version > 1:
+            method["final"] = True
+        record["methods"].append(method)
+    return record
 
 
-def _read(context: Any, scope: Any, wanted: list[str], as_written: bool) -> dict[str, Any]:
+def _read(context: Any, scope: Any, wanted: list[str], version: int) -> dict[str, Any]:
     constants: dict[str, int | str] = {}
     for _, other in context.pxds.values():  # each comes after those that it cimports
         for enum in _enums(other):
             _members(enum, constants)
-    types = Types(scope, constants, as_written)
+    types = Types(scope, constants, version)
     found: dict[str, Any] = {"declarations": {}, "structs": {}, "enums": {}, "typedefs": {}}
 
     for entry in _specialised(scope):
@@ -142,10 +155,11 @@ def _read(context: Any, scope: Any, wanted: list[str], as_written: bool) -> dict
     return found
 
 
-def declarations(module: str, search: str, wanted: list[str], as_written: bool) -> dict[str, Any] | None:
+def declarations(module: str, search: str, wanted: list[str], version: int) -> dict[str, Any] | None:
     """The sections that come from the .pxd file, or {"error": why not}, or None if there is no such file.
 
     `search` is JSON, with the "include" folders, the names to "define" and the package's .pxd "files".
+    `version` is that of the snapshot to compare with, and 0 if it has none.
     """
     context = _context(search)
     if not context.find_pxd_file(module, None):
@@ -153,7 +167,7 @@ def declarations(module: str, search: str, wanted: list[str], as_written: bool) 
     with Errors.local_errors(ignore=True) as errors:
         scope = context.find_module(module, pos=(Main.FileSourceDescriptor(os.devnull), 1, 0))
     if not errors:
-        return _read(context, scope, wanted, as_written)
+        return _read(context, scope, wanted, version)
     _context.cache_clear()  # it would take the half-read files for sound
     source, line, _ = errors[0].position or (None, 0, 0)
     where = f"{os.path.basename(source.get_description())}, line {line}: " if source else ""

@@ -9,7 +9,7 @@ from ._report import Misuse
 
 Snapshot = dict[str, Any]
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 6  # that of the schema, so whatever fits the schema is within it
 
@@ -26,7 +26,7 @@ _STRUCT = {
     "alignment": int,
     "fields": [(str, str)],
     "offsets": [int],
-    "methods": [{"name": str, **_CALL}],
+    "methods": [{"name": str, **_CALL, "final": bool}],
 }
 _UNVERSIONED = {"functions": {str: str}, "structs": {str: {"basicsize": int, "fields": [(str, str)]}}}
 _SCHEMA = {
@@ -88,7 +88,7 @@ def _validate_whole(snapshot: Any) -> None:
         return
     _validate(snapshot, _SCHEMA, "")
     _require(snapshot, "", *_SCHEMA)
-    if snapshot["version"] != VERSION:
+    if snapshot["version"] < 1:
         raise ValueError(f"there is no version {snapshot['version']}")
     for name, declaration in snapshot["declarations"].items():
         _require(declaration, f"/declarations/{name}", "type")

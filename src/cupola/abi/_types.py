@@ -35,11 +35,16 @@ def _plain(kind: Any) -> Any:
 
 @dataclass
 class Types:
-    """`constants` has the enum members by C name. `as_written` keeps the names of typedefs."""
+    """`constants` has the enum members by C name. Types come out as a snapshot of `version` has them."""
 
     scope: Any
     constants: dict[str, int | str]
-    as_written: bool
+    version: int
+
+    @property
+    def as_written(self) -> bool:
+        """A snapshot with no version keeps the names of typedefs."""
+        return not self.version
 
     def spell(self, kind: Any) -> str:
         if self.as_written and _unqualified(kind).is_typedef:
@@ -87,6 +92,8 @@ class Types:
         else:
             name = str(kind.declaration_code("", for_display=1, pyrex=1))
             name = name if name == "signed char" else name.removeprefix("signed ")
+            if name == "bool" and kind.is_numeric and self.version != 1:
+                name = "bint"  # Cython displays this int as "bool", and version 1 took it for C++'s
         if is_anonymous(name):
             entry = self.scope.entries.get(name)
             if entry is None or entry.type is not kind or entry.scope is not self.scope:

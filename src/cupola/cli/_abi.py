@@ -95,8 +95,12 @@ def run(action: str, package: str, folder: Path, as_json: bool, force: bool = Fa
         if as_json:
             print(json.dumps({"package": package, "error": str(error)}, indent=2))
         return 2
-    if as_json:
-        _print_json(action, package, report)
-    else:
-        _print_text(action, package, folder, report)
+    try:
+        if as_json:
+            _print_json(action, package, report)
+        else:
+            _print_text(action, package, folder, report)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as with `| head`, which must not change the verdict
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
     return 1 if report.problems else 0
