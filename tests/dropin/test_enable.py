@@ -58,6 +58,24 @@ def test_enable_adds_one_file_and_disable_takes_it_away(environment):
     assert environment.python("-c", WHOSE).stdout == "cuda.pathfinder\n"
 
 
+def test_enable_fails_and_leaves_nothing_if_it_would_have_no_effect(environment, tmp_path):
+    environment.add("cuda/pathfinder/__init__.py")
+    environment.add("a.pth", "import cuda.pathfinder")
+    done = environment.cupola("enable", check=False)
+    assert (done.returncode, done.stdout) == (1, "") and "another .pth file imports" in done.stderr
+    (environment.site / "cupola").rename(tmp_path / "cupola")
+    done = environment.cupola("enable", check=False, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "") and "does not find Cupola as it starts" in done.stderr
+    assert not (environment.site / "cupola-dropin.pth").exists()
+
+
+def test_disable_says_so_if_an_environment_underneath_is_enabled(environment, tmp_path):
+    shutil.copy(ROOT / "tests" / "samples" / "dropin_v1.pth", tmp_path / "cupola-dropin.pth")
+    environment.add("base.pth", f"import site; site.addsitedir({str(tmp_path)!a})")
+    done = environment.cupola("disable", check=False)
+    assert (done.returncode, done.stdout) == (1, "") and "still stands in" in done.stderr
+
+
 def test_the_first_format_of_the_file_works_and_is_harmless_once_cupola_is_gone(environment):
     shutil.copy(ROOT / "tests" / "samples" / "dropin_v1.pth", environment.site / "cupola-dropin.pth")
     code = "import json; from cupola.cli._doctor import standing; print(json.dumps(standing.facts()))"

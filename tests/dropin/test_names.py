@@ -40,6 +40,20 @@ def test_the_modules_are_the_very_objects_and_stay_as_they_were():
     assert standing_in(code, CUPOLA_CUDA=13).stdout.split() == "".join(versions).split()
 
 
+def test_a_lazy_import_as_in_pythons_manual_works():
+    code = """
+        import importlib.util, sys
+        spec = importlib.util.find_spec("cuda.bindings")
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+        lazy = sys.modules["cuda.bindings"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(lazy)
+        assert lazy.driver is cupola.bindings.driver
+        import cuda.bindings.nvrtc as nvrtc
+        assert nvrtc is cupola.bindings.nvrtc
+    """
+    standing_in(code)
+
+
 def test_installing_after_upstream_was_imported_fails_and_changes_nothing():
     before = list(sys.meta_path)
     with pytest.raises(RuntimeError, match=r"cuda\.bindings, which was already imported from .*cupola run"):

@@ -1,11 +1,13 @@
 """`cupola run`."""
 
+import pathlib
 import signal
 import sys
 
 import pytest
 from dropin.running import cupola_run, python
 
+import cupola
 from cupola.cli import main
 
 SHOW = """
@@ -69,6 +71,15 @@ def test_an_option_that_would_leave_upstream_in_force_is_refused(words, flag, ca
     monkeypatch.setattr("os.execve", None)
     assert main(["run", *words.split()]) == 2
     assert f"with -{flag}, Python would not load Cupola" in capsys.readouterr().err
+
+
+def test_leaving_out_the_users_packages_is_refused_only_if_cupola_is_one_of_them(capsys, monkeypatch):
+    monkeypatch.setattr("os.execve", lambda *_: sys.exit("started"))
+    with pytest.raises(SystemExit, match="started"):
+        main(["run", "-s", "x.py"])
+    monkeypatch.setattr("site.USER_SITE", str(pathlib.Path(cupola.__file__).parents[1]))
+    assert main(["run", "-s", "x.py"]) == 2
+    assert "with -s, Python would not load Cupola" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("words", ["-Werror::ImportWarning x.py -I", "-mSome -E", "-c -I", "- -S", "-- -I"])

@@ -5,14 +5,14 @@ import os
 import re
 import sys
 
-from ..dropin._environment import python_path_for_run
+from ..dropin._environment import is_user_install, python_path_for_run
 
 _USAGE = """usage: cupola run [Python's options] (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]
 
 Runs Python with Cupola standing in for cuda.bindings, cuda.core and cuda.pathfinder, in child processes too.
 All that follows `run` goes to Python as it is."""
 
-_CURES = dict.fromkeys("EI", "leave it out, or use `cupola enable`") | {"S": "leave it out"}
+_CURES = dict.fromkeys("EI", "leave it out, or use `cupola enable`") | dict.fromkeys("Ss", "leave it out")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +36,7 @@ def run(words: list[str]) -> int:
 
 
 def _flag_that_skips_startup(words: list[str]) -> str | None:
+    skipping = _CURES.keys() - (set() if is_user_install() else {"s"})
     remaining = iter(words)
     for word in remaining:
         if word == "--check-hash-based-pycs":
@@ -44,7 +45,7 @@ def _flag_that_skips_startup(words: list[str]) -> str | None:
         if not (match := re.fullmatch(r"-(?=\w)([^cmWX]*)(.?)(.*)", word, re.DOTALL)):
             break
         flags, option, value = match.groups()
-        if found := _CURES.keys() & set(flags):
+        if found := skipping & set(flags):
             return min(found)
         if option in ("c", "m"):
             break

@@ -36,7 +36,8 @@ class _Alias:
         return between
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[module.__name__] = sys.modules[self._target]
+        if not getattr(module.__spec__, "loader_state", None):  # a LazyLoader's, which refuses the swap
+            sys.modules[module.__name__] = sys.modules[self._target]
 
 
 class _Made:

@@ -20,6 +20,10 @@ def _python_path() -> list[str]:
     return os.environ["PYTHONPATH"].split(os.pathsep) if os.environ.get("PYTHONPATH") else []
 
 
+def users_python_path() -> list[str]:
+    return [entry for entry in _python_path() if entry != _STARTUP]
+
+
 def python_path_for_run() -> str:
     """Raises ValueError if Cupola is in a folder that PYTHONPATH cannot name."""
     if os.pathsep in _STARTUP:
@@ -29,19 +33,22 @@ def python_path_for_run() -> str:
     ours = [_STARTUP]
     if not sys.flags.safe_path and os.path.abspath(sys.path[0]) == _ROOT:
         ours.append(_ROOT)  # found in the working folder, which a child does not search as it starts
-    return os.pathsep.join(ours + [entry for entry in _python_path() if entry != _STARTUP])
+    return os.pathsep.join(ours + users_python_path())
 
 
 def is_under_run() -> bool:
     return _STARTUP in _python_path() and not sys.flags.ignore_environment
 
 
+def is_user_install() -> bool:
+    return os.path.realpath(site.getusersitepackages()) == os.path.realpath(_ROOT)
+
+
 def _pth_paths() -> list[str]:
     """Where the file may be, best first. After `pip install --user`, the environment is the user's."""
     folders = [sysconfig.get_path("purelib")]
     if site.ENABLE_USER_SITE and sys.prefix == sys.base_prefix:
-        user = site.getusersitepackages()
-        folders.insert(0 if os.path.realpath(user) == os.path.realpath(_ROOT) else 1, user)
+        folders.insert(0 if is_user_install() else 1, site.getusersitepackages())
     return [os.path.join(folder, _PTH_NAME) for folder in folders]
 
 
