@@ -55,6 +55,28 @@ def test_pools_are_destroyed_only_after_their_frees_have_run():
 
 
 @pytest.mark.gpu
+def test_pools_can_be_closed_once_a_query_has_found_their_frees_done():
+    """To driver 580 they are still pending until something synchronizes."""
+    code = """
+    stream = device.create_stream()
+    for round in range(20):
+        (pools, buffers), gate = every_kind(stream), threading.Event()
+        host_launch(stream, lambda: gate.wait(20))
+        for buffer in buffers:
+            buffer.close()
+        event = stream.record()
+        gate.set()
+        while not event.is_done:
+            time.sleep(0.001)
+        for pool in pools:
+            pool.close()
+        device.sync()
+    assert len(destroyed) >= 19 * len(pools)
+    """
+    run_python(PREPARE + code, **SCRIBBLING)
+
+
+@pytest.mark.gpu
 def test_a_closed_pools_memory_goes_back_at_the_next_synchronization():
     code = """
     stream, gate, pool = device.create_stream(), threading.Event(), DeviceMemoryResource(device, {})

@@ -5,7 +5,9 @@ some later call crashes or hangs.
 """
 
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from ... import _engine
 from .._base.driver import driver
@@ -52,14 +54,16 @@ class Frees:
     def _forget_done(self, count: int) -> None:
         with beside_captures(), suppress(IndexError):
             for _ in range(count):
-                if not (event := self._events.popleft()).is_done:
+                if (event := self._events.popleft()).is_done:
+                    event.sync()  # a query alone does not make the driver settle its frees
+                else:
                     self._events.append(event)
 
     def end(self, handle: int) -> None:
         """The pool goes with this object, so let go of it afterwards."""
         self._forget_done(len(self._events))
         if not self._events:
-            return _destroy(handle)
+            return _destroy(handle, ())
         errand = Errand(self)
         try:
             with beside_captures(), create(self._events[0].context, None) as stream:
@@ -69,9 +73,11 @@ class Frees:
         except Exception:
             errand.cancel()
             raise
-        release_with(self, "a memory pool", _destroy, handle)
+        release_with(self, "memory pool", partial(_destroy, handle), self._events)
 
 
-def _destroy(handle: int) -> None:
+def _destroy(handle: int, done: Iterable[Event]) -> None:
     with beside_captures():
+        for event in done:
+            event.sync()
         driver.cuMemPoolDestroy(handle)
