@@ -63,8 +63,7 @@ large.copy_from(pinned, stream=stream)
 def test_callbacks_that_come_after_the_interpreter_has_gone_are_skipped():
     code = """
 from cupola.bindings import _callbacks
-from cupola.core._base import errands
-_callbacks._SECONDS_AT_EXIT = errands._SECONDS_AT_EXIT = 0
+_callbacks._SECONDS_AT_EXIT = 0
 graph = graph_of(store, cell, 1, then=print)
 launch(stream, one, spin, SECOND // 2)
 host_launch(stream, print)

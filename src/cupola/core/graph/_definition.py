@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from .._base.driver import driver, initialize
 from .._base.options import as_options
-from . import _branches, _kinds, _successor, _work
+from . import _allocating, _branches, _kinds, _work
 from ._adding import Adds
 from ._condition import GraphCondition
 from ._contents import Contents, Record, Root
@@ -163,7 +163,7 @@ class GraphDefinition(Adds):
 
     def instantiate(self, options: GraphCompleteOptions | None = None) -> Graph:
         """An executable graph of the nodes as they are now."""
-        return _successor.instantiate(self._whole(), options)
+        return _allocating.instantiate(self._whole(), options)
 
     def debug_dot_print(
         self, path: str | os.PathLike[str], options: GraphDebugPrintOptions | None = None

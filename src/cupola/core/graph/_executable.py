@@ -18,7 +18,7 @@ from .._base.ownership import Made, using
 from .._launch.host import HostFunction
 from .._memory.capture import beside_captures
 from .._streams.context import Context
-from .._streams.stream import as_stream, create
+from .._streams.stream import Stream, as_stream, create
 from ._node import GraphNode
 from ._options import GraphCompleteOptions
 from ._support import GraphError, driver_id
@@ -135,12 +135,13 @@ class Graph(Made, _engine.Graph):
             "Graph has been closed" if self.is_closed else f"{node!r} is no longer in a graph"
         )
 
-    def _hand_over(self) -> None:
-        """Keeps what the graph uses until the launches so far have finished.
+    def _order_after_launches(self, stream: Stream) -> None:
+        """An upload waits for them, whatever their streams. docs/architecture.md says why a user object is
+        not used instead."""
+        driver.cuGraphUpload(self._address, stream._address)
 
-        An upload is ordered after them, whatever their streams. docs/architecture.md says why this is not
-        done with a user object.
-        """
+    def _hand_over(self) -> None:
+        """Keeps what the graph uses until the launches so far have finished."""
         if not (self._launches or self._is_exposed):
             return
         kept = [self._kept, *self._retired]
@@ -148,10 +149,10 @@ class Graph(Made, _engine.Graph):
         errand = Errand(kept, _engine.COPY_ON_HOST if calls_back else 0, ctypes.addressof(_NO_COPY))
         try:
             with create(Context._adopt(self._context, self._device), None) as stream:
-                self._upload(stream._address)
+                self._order_after_launches(stream)
                 run = _engine.RUN_ERRAND if calls_back else _engine.MARK_DONE
                 driver.cuLaunchHostFunc(stream._address, run, errand.address)
-        except CUDAError:  # an upload may need memory for the graph's allocations
+        except CUDAError:
             try:
                 driver.cuCtxSynchronize()
             finally:
