@@ -19,6 +19,8 @@ LINE_12 = Path(os.environ.get("CUPOLA_TEST_LINE_12") or ROOT / ".venv" / "line12
 ONE_THREAD = LaunchConfig(grid=1, block=1)
 # Has glibc overwrite whatever is freed, so that a use after free, also the driver's, fails at once.
 SCRIBBLING = {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+# Starts a program that must wait for its callbacks at exit, however long other processes keep the GPU.
+PATIENT = "from cupola.bindings import _callbacks; _callbacks._SECONDS_AT_EXIT = 20\n"
 
 
 def once_per_run(function):

@@ -2,13 +2,14 @@
 
 import gc
 import os
+import textwrap
 import threading
 import weakref
 
 import numpy as np
 import pytest
 from graph_support import SOURCE, Ledger, cell, eventually, failure, kernel, node, queue, read, run
-from support import ONE_THREAD, run_python
+from support import ONE_THREAD, PATIENT, run_python
 
 from cupola.bindings.checked import driver
 from cupola.core import (
@@ -302,7 +303,7 @@ def test_a_process_ends_cleanly_with_callbacks_in_flight_and_a_capture_open():
         graph.launch(stream)
         builder = device.create_graph_builder().begin_building()
     """
-    assert run_python(code).stdout == "ran\nran\n"
+    assert run_python(PATIENT + textwrap.dedent(code)).stdout == "ran\nran\n"
 
 
 # ---- graph memory ----

@@ -16,7 +16,8 @@ device.set_current()
 stream, one = device.create_stream(), LaunchConfig(grid=1, block=1)
 code = Program("""
 __global__ void store(int *cell, int value) { *cell = value; }
-__global__ void spin(long long cycles) { for (long long end = clock64() + cycles; clock64() < end;) {} }
+__device__ long long now() { long long ns; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns)); return ns; }
+__global__ void spin(long long ns) { for (long long end = now() + ns; now() < end;) {} }
 """, "c++").compile("cubin")
 store, spin = code.get_kernel("store"), code.get_kernel("spin")
 cell = device.allocate(4, stream=stream)

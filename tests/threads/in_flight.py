@@ -20,7 +20,8 @@ from cupola.core.graph import GraphCompleteOptions
 from cupola.core.texture import ResourceDescriptor
 
 SOURCE = """
-__global__ void spin(long long cycles) { for (long long end = clock64() + cycles; clock64() < end;) {} }
+__device__ long long now() { long long ns; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns)); return ns; }
+__global__ void spin(long long ns) { for (long long end = now() + ns; now() < end;) {} }
 __global__ void store(int *cell, int n) { *cell = n; }
 __global__ void add(int *total, const int *cell) { atomicAdd(total, *cell); }
 __global__ void fetch(int *total, cudaTextureObject_t line) { atomicAdd(total, tex1Dfetch<int>(line, 0)); }
@@ -129,7 +130,7 @@ def run(choose, rounds, kinds):
     for number in range(rounds):
         stream = choose.choice([device.create_stream(), device.default_stream])
         things = [stream]
-        launch(stream, ONE, kernels["spin"], 2_000_000)
+        launch(stream, ONE, kernels["spin"], 1_000_000)
         for kind in choose.choices(kinds, k=4):
             things += KINDS[kind](stream, n := choose.randrange(2, 1000))
             expected += n

@@ -1,6 +1,7 @@
 """A program that ends while the device, or another thread, is still at work."""
 
 import pytest
+from support import PATIENT
 
 from .children import child
 
@@ -9,7 +10,7 @@ SLOW_EXIT = """
 import ctypes
 libc = ctypes.CDLL(None)
 libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(int(float(sys.argv[1]) * 1e6)), None)
-SECOND = 1000 * device.properties.clock_rate  # in cycles
+SECOND = 10**9
 """
 
 DAEMONS = """
@@ -56,7 +57,11 @@ graph.launch(stream)
 graph_of(spin, SECOND // 4).launch(stream)
 large.copy_from(pinned, stream=stream)
 """
-    assert child(SLOW_EXIT + code, 0).stdout.splitlines() == ["host function", "stream callback", "graph"]
+    assert child(PATIENT + SLOW_EXIT + code, 0).stdout.splitlines() == [
+        "host function",
+        "stream callback",
+        "graph",
+    ]
 
 
 @pytest.mark.gpu
