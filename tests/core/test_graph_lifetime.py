@@ -391,6 +391,23 @@ def test_a_second_executable_graph_takes_over_what_the_first_left_allocated(devi
     assert resource.attributes.used_mem_current == 0
 
 
+@pytest.mark.parametrize("is_exposed", [False, True])
+def test_a_graph_that_allocates_can_be_collected_during_a_capture(device, stream, ledger, is_exposed):
+    made = node(GraphDefinition(), "digit", ledger.cell(stream), 1).allocate(8)
+    address, cycle = made.dptr, [made.graph.instantiate()]
+    cycle.append(cycle)
+    gc.collect(0)
+    cycle[0].launch(stream)
+    assert not is_exposed or cycle[0].handle
+    driver.cuMemFreeAsync(address, stream.handle)
+    stream.sync()
+    with device.create_graph_builder().begin_building() as builder:
+        del made, cycle
+        gc.collect()
+        assert builder.is_building
+    assert eventually(lambda: ledger.live == 0)
+
+
 def test_one_graph_frees_what_another_allocates(device, stream, resource):
     out, producer = cell(stream), stream.create_graph_builder().begin_building()
     passed = resource.allocate(4, stream=producer)

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from .._streams.event import Event
     from ._contents import Contents
 
+# The event after each graph's latest launch. On the graph, the collector could close it first.
+_last_launch: dict[int, Event] = {}
+
 
 def instantiate(contents: Contents, given: GraphCompleteOptions | None) -> _executable.Graph:
     options, root = as_options(GraphCompleteOptions, given), contents.root
@@ -35,7 +38,7 @@ def instantiate(contents: Contents, given: GraphCompleteOptions | None) -> _exec
     made = Graph._instantiate(contents, replace(options, upload_stream=None) if may_be_live else options)
     made._leaves_memory, made._may_be_live = bool(unfreed), may_be_live
     made._inherited = unfreed if may_be_live and options.auto_free_on_launch else []
-    made._lock, made._last, root.was_instantiated = threading.RLock(), None, True
+    made._lock, root.was_instantiated = threading.RLock(), True
     return made
 
 
@@ -57,9 +60,8 @@ def _balance(contents: Contents) -> Counter[int]:
 class Graph(_executable.Graph):
     """It is not uploaded while memory of its own may be live; a launch does that anyway."""
 
-    __slots__ = ("_inherited", "_last", "_leaves_memory", "_lock", "_may_be_live")
+    __slots__ = ("_inherited", "_leaves_memory", "_lock", "_may_be_live")
     _inherited: list[int]  # what the first launch frees by hand
-    _last: Event | None  # after the latest launch
     _leaves_memory: bool
     _lock: threading.RLock
     _may_be_live: bool
@@ -67,30 +69,35 @@ class Graph(_executable.Graph):
     def launch(self, stream: Any) -> None:
         """Queue the graph on `stream`, after any earlier launch of it."""
         stream = as_stream(stream)
-        with self._lock, using(self), using(stream):
-            if self._inherited and not is_capturing(stream):
-                with beside_captures():
-                    for address in self._inherited:
-                        raw_driver.cuMemFreeAsync(address, stream._address)  # refused unless it is live
-                self._inherited = []
-            self._may_be_live = self._leaves_memory
-            super().launch(stream)
-            self._last = stream.record()
+        self._hold()  # using() would also enter its context, and so mistake a default stream
+        try:
+            with self._lock, using(stream):
+                self._free_inherited(stream)
+                self._may_be_live = self._leaves_memory
+                super().launch(stream)
+                _last_launch[id(self)] = stream.record()
+        finally:
+            self._drop()
+
+    def _free_inherited(self, stream: Stream) -> None:
+        if self._inherited and not is_capturing(stream):
+            with beside_captures():
+                for address in self._inherited:
+                    raw_driver.cuMemFreeAsync(address, stream._address)  # refused unless it is live
+            self._inherited = []
 
     def _upload(self, stream: int) -> None:
-        if not (self._may_be_live or (self._leaves_memory and self._is_exposed)):
+        if not self._may_be_live:
             super()._upload(stream)
 
     def _order_after_launches(self, stream: Stream) -> None:
-        if self._is_exposed and self._leaves_memory:  # so some launches may have no event
-            driver.cuCtxSynchronize()
-        elif self._is_exposed:
+        if last := _last_launch.get(id(self)):
+            stream.wait(last)
+        if self._is_exposed and not (last and self._leaves_memory):  # only an upload finds launches by handle
             super()._order_after_launches(stream)
-        if self._last is not None:
-            stream.wait(self._last)
 
     def _release(self) -> None:
         try:
             super()._release()
         finally:
-            self._last = None
+            _last_launch.pop(id(self), None)
