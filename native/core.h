@@ -129,7 +129,6 @@ extern PyTypeObject ResourceType, StreamType, EventType, BufferType, PoolType, D
 
 int raise_closed(Resource *self);
 int release_resource(Resource *self);
-int release_in_python(Resource *self); /* a `release` that calls its _release() */
 
 /* Adds a hold, unless the last one has gone. */
 static inline bool add_hold(Resource *self) {

@@ -96,8 +96,10 @@ static int release_to_pool(Resource *self) {
 }
 
 static int release_to_resource(Resource *self) {
-    if (open_captures && self->parent &&
-        !PyObject_TypeCheck(((Buffer *)self)->memory_resource, &GraphMemoryType)) {
+    PyObject *source = ((Buffer *)self)->memory_resource;
+    /* A pool's free must wait for another library's capture too, which only the driver knows of. */
+    if (self->parent && (PyObject_TypeCheck(source, &PoolType) ||
+                         (open_captures && !PyObject_TypeCheck(source, &GraphMemoryType)))) {
         unsigned ends = capture_ends;
         Section section;
         enter(&section, self->context);
@@ -228,6 +230,12 @@ typedef struct {
     bool frees_directly; /* false if a subclass overrides deallocate() */
 } Pool;
 
+static int release_pool(Resource *self) {
+    PyObject *done = PyObject_CallMethod((PyObject *)self, "_end_pool", NULL);
+    Py_XDECREF(done);
+    return done ? 0 : -1;
+}
+
 static PyObject *pool_open(Pool *self, PyObject *args) {
     unsigned long long handle;
     int device, owned, frees_directly;
@@ -237,7 +245,7 @@ static PyObject *pool_open(Pool *self, PyObject *args) {
     if (self->base.handle)
         return PyErr_Format(PyExc_RuntimeError, "%s is already initialized", Py_TYPE(self)->tp_name);
     self->frees_directly = frees_directly;
-    open_resource(&self->base, (void *)(uintptr_t)handle, NULL, device, owned ? release_in_python : NULL);
+    open_resource(&self->base, (void *)(uintptr_t)handle, NULL, device, owned ? release_pool : NULL);
     Py_RETURN_NONE;
 }
 

@@ -141,7 +141,7 @@ static void resource_dealloc(Resource *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-int release_in_python(Resource *self) {
+static int release_in_python(Resource *self) {
     PyObject *done = PyObject_CallMethod((PyObject *)self, "_release", NULL);
     Py_XDECREF(done);
     return done ? 0 : -1;

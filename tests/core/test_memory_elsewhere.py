@@ -16,6 +16,7 @@ EVERY_KIND = """
         shared = DeviceMemoryResource(device, {"ipc_enabled": True})
         resources = [device.memory_resource, SynchronousMemoryResource(int(device)), VirtualMemoryResource(device)]
         resources += [PinnedMemoryResource(), LegacyPinnedMemoryResource(), shared]
+        resources += [DeviceMemoryResource(device, {}), PinnedMemoryResource({})]
         resources += [ManagedMemoryResource({})] if driver.cuDriverGetVersion()[1] >= 13000 else []
         buffers = [resource.allocate(64, stream=stream) for resource in resources]
         mapped = DeviceMemoryResource.from_allocation_handle(device, shared.allocation_handle)

@@ -1,11 +1,14 @@
 """Pools that are closed before the device has finished with them."""
 
+import gc
+
 import pytest
 from graph_support import eventually
 from support import SCRIBBLING, run_python
 
 from cupola.bindings import driver as raw
-from cupola.core import DeviceMemoryResource
+from cupola.bindings.checked import driver
+from cupola.core import DeviceMemoryResource, Event
 
 PREPARE = """
     import threading, time
@@ -106,3 +109,34 @@ def test_a_closed_pool_goes_with_its_last_buffer(device, stream, options):
     assert exists()
     buffers[1].close()
     assert eventually(lambda: not exists())
+
+
+def test_a_shared_pools_buffer_that_is_dropped_during_another_librarys_capture_is_freed_later(device, stream):
+    with DeviceMemoryResource(device, {"ipc_enabled": True}) as pool:
+        buffer = pool.allocate(64, stream=stream)
+        driver.cuStreamBeginCapture(stream.handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL)
+        del buffer
+        driver.cuGraphDestroy(driver.cuStreamEndCapture(stream.handle))
+        device.allocate(8, stream=stream).close()
+        device.sync()
+        assert pool.attributes.used_mem_current == 0
+
+
+@pytest.mark.cpu_device
+def test_a_pool_in_a_cycle_goes_although_a_free_seems_pending(device, stream, monkeypatch):
+    pool = DeviceMemoryResource(device, {"ipc_enabled": True})
+    with monkeypatch.context() as patch:
+        patch.setattr(Event, "is_done", False)
+        pool.allocate(8, stream=stream).close()
+    pool.cycle, handle = [pool, pool.allocate(8, stream=stream)], pool.handle
+    del pool
+    gc.collect()
+    assert eventually(lambda: raw.cuMemPoolTrimTo(handle, 0)[0])
+
+
+def test_a_closed_pool_is_no_longer_the_devices_current_one(device, stream):
+    with DeviceMemoryResource(device, {}) as pool:
+        driver.cuDeviceSetMemPool(0, pool.handle)
+        buffer = pool.allocate(8, stream=stream)
+    assert DeviceMemoryResource(device).handle == driver.cuDeviceGetDefaultMemPool(0)
+    buffer.close()

@@ -82,7 +82,7 @@ class Pool(_engine.Pool, MemoryResource):
     _is_owned = _is_mapped = False
     _max_size = 0
     _shared: IPCAllocationHandle | None = None
-    _frees: pool_ending.Frees | None = None
+    _queued_frees: pool_ending.Frees | None = None
 
     def _create(
         self, location: Any, device: int, max_size: int = 0, shared: bool = False, kind: str = "PINNED"
@@ -93,7 +93,7 @@ class Pool(_engine.Pool, MemoryResource):
         properties.maxSize = self._max_size = as_size(max_size, "max_size")
         properties.handleTypes = POSIX_FD if shared else 0
         if shared or self.is_managed:
-            self._frees = pool_ending.Frees()
+            self._queued_frees = pool_ending.Frees()
         with beside_captures():
             pool_ending.sweep()
             self._adopt(driver.cuMemPoolCreate(properties), device, owned=True)
@@ -102,7 +102,9 @@ class Pool(_engine.Pool, MemoryResource):
 
     def _adopt(self, handle: Any, device: int, owned: bool) -> None:
         self._is_owned = owned
-        self._open(int(handle), device, owned, type(self).deallocate is Pool.deallocate and not self._frees)
+        self._open(
+            int(handle), device, owned, type(self).deallocate is Pool.deallocate and not self._queued_frees
+        )
         # By default a pool gives its memory back at every synchronization, and must then map it again.
         if not self._is_mapped and not self.is_managed and self.attributes.release_threshold == 0:
             self.attributes.release_threshold = _KEEP_EVERYTHING
@@ -112,11 +114,11 @@ class Pool(_engine.Pool, MemoryResource):
         stream = as_stream(stream)
         with using(stream):
             driver.cuMemFreeAsync(ptr, stream._address)
-            if frees := self._frees:
+            if frees := self._queued_frees:
                 frees.note(stream)
 
-    def _release(self) -> None:
-        frees, self._frees = self._frees, None
+    def _end_pool(self) -> None:
+        frees, self._queued_frees = self._queued_frees, None
         (frees or pool_ending).end(self._address)
 
     def trim(self, min_bytes_to_keep: int = 0) -> None:
@@ -173,7 +175,7 @@ class ShareablePool(Pool):
     @classmethod
     def _map(cls, handle: int | IPCAllocationHandle, device: int) -> Self:
         self = cls.__new__(cls)
-        self._is_mapped, self._frees = True, pool_ending.Frees()
+        self._is_mapped, self._queued_frees = True, pool_ending.Frees()
         vars(self)["allocate"] = _cannot_allocate  # hides the engine's method, at no cost to other pools
         backrefs.module("_memory.ipc").import_pool(self, handle, device)
         return self
@@ -246,6 +248,26 @@ class DeviceMemoryResource(ShareablePool):
     def from_allocation_handle(cls, device_id: Device | int, alloc_handle: int | IPCAllocationHandle) -> Self:
         """Map another process's pool on that device. The caller still owns `alloc_handle`."""
         return cls._map(alloc_handle, backrefs.device(device_id).device_id)
+
+    def close(self) -> None:
+        """Destroy the pool once its buffers are freed. A device's own pool stays open."""
+        try:
+            if self._is_owned and not self.is_closed:
+                self._step_down()
+        finally:
+            super().close()
+
+    def _end_pool(self) -> None:
+        try:
+            self._step_down()
+        finally:
+            super()._end_pool()
+
+    def _step_down(self) -> None:
+        """Destroying a device's current pool brings its default one back, but that may now be a while off."""
+        with entered(primary_context(self._device)), beside_captures():
+            if int(driver.cuDeviceGetMemPool(self._device)) == self._address:
+                driver.cuDeviceSetMemPool(self._device, driver.cuDeviceGetDefaultMemPool(self._device))
 
     @property
     def peer_accessible_by(self) -> PeerSet:

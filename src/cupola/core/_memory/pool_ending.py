@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from ... import _engine
+from ...bindings.checked import CUDAError
 from .._base.driver import driver
 from .._base.errands import Errand
 from .._base.ownership import release_with
@@ -18,6 +19,7 @@ from .._streams.stream import Stream, create
 from .capture import beside_captures
 
 _busy: deque[int] = deque()  # closed pools that still had memory when they were last asked
+_open: set["Frees"] = set()  # or the collector would close their events along with a pool in a cycle
 
 
 def end(handle: int) -> None:
@@ -48,19 +50,19 @@ class Frees:
         self._events: deque[Event] = deque()
 
     def note(self, stream: Stream) -> None:
+        _open.add(self)
         self._events.append(stream.record())
         self._forget_done(2)
 
     def _forget_done(self, count: int) -> None:
         with beside_captures(), suppress(IndexError):
             for _ in range(count):
-                if (event := self._events.popleft()).is_done:
-                    event.sync()  # a query alone does not make the driver settle its frees
-                else:
+                if not _settle(event := self._events.popleft()):
                     self._events.append(event)
 
     def end(self, handle: int) -> None:
         """The pool goes with this object, so let go of it afterwards."""
+        _open.discard(self)
         self._forget_done(len(self._events))
         if not self._events:
             return _destroy(handle, ())
@@ -76,8 +78,17 @@ class Frees:
         release_with(self, "memory pool", partial(_destroy, handle), self._events)
 
 
+def _settle(event: Event) -> bool:
+    """Whether it is done. A query alone does not make the driver count the frees before it as run."""
+    with suppress(CUDAError):  # its context has gone, or is lost
+        if not event.is_done:
+            return False
+        event.sync()
+    return True
+
+
 def _destroy(handle: int, done: Iterable[Event]) -> None:
     with beside_captures():
         for event in done:
-            event.sync()
+            _settle(event)
         driver.cuMemPoolDestroy(handle)
