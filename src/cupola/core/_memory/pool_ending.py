@@ -4,6 +4,7 @@ CUDA allows it sooner, and says that it will then wait. But driver 580 corrupts 
 some later call crashes or hangs.
 """
 
+import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,6 +18,8 @@ from .._base.ownership import release_with
 from .._streams.event import Event
 from .._streams.stream import Stream, create
 from .capture import beside_captures
+
+_PAUSE_SECONDS = 0.002
 
 _busy: deque[int] = deque()  # closed pools that still had memory when they were last asked
 _open: set["Frees"] = set()  # or the collector would close their events along with a pool in a cycle
@@ -65,17 +68,18 @@ class Frees:
         _open.discard(self)
         self._forget_done(len(self._events))
         if not self._events:
-            return _destroy(handle, ())
-        errand = Errand(self)
-        try:
-            with beside_captures(), create(self._events[0].context, None) as stream:
-                for event in self._events:
-                    stream.wait(event)
+            return _destroy(handle)
+        with beside_captures():
+            stream = create(self._events[0].context, None)
+            for event in self._events:
+                stream.wait(event)
+            errand = Errand(self)
+            try:
                 driver.cuLaunchHostFunc(stream._address, _engine.MARK_DONE, errand.address)
-        except Exception:
-            errand.cancel()
-            raise
-        release_with(self, "memory pool", partial(_destroy, handle), self._events)
+            except Exception:
+                errand.cancel()
+                raise
+        release_with(self, "memory pool", partial(_destroy_on_word, self._events, stream), handle)
 
 
 def _settle(event: Event) -> bool:
@@ -87,8 +91,16 @@ def _settle(event: Event) -> bool:
     return True
 
 
-def _destroy(handle: int, done: Iterable[Event]) -> None:
-    with beside_captures():
-        for event in done:
+def _destroy_on_word(events: Iterable[Event], stream: Stream, handle: int) -> None:
+    """The driver's thread that gave the word goes on to visit every pool, and crashes if one goes just then.
+    It does the same for a stream that was closed while busy, which is why `stream` has been kept."""
+    time.sleep(_PAUSE_SECONDS)
+    with stream, beside_captures():
+        for event in events:
             _settle(event)
+        _destroy(handle)
+
+
+def _destroy(handle: int) -> None:
+    with beside_captures():
         driver.cuMemPoolDestroy(handle)
